@@ -1,0 +1,3 @@
+from provider_bridge.cli import main
+
+main()

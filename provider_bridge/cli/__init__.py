@@ -1,0 +1,17 @@
+"""The command line.
+
+`--help` loads every module here, so each imports its heavy dependencies inside the command that needs them.
+"""
+
+import click
+
+from provider_bridge import __version__
+from provider_bridge.cli import options
+
+COMMANDS: list[click.Command] = []
+
+
+@click.group(cls=options.Group, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="provider-bridge")
+def main() -> None:
+    """Use the models of DeepSeek Harness and OpenAI-compatible endpoints through a private Unix socket."""

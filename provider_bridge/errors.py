@@ -1,0 +1,33 @@
+"""The errors that users meet. Each message names its cause and holds no key or conversation text."""
+
+
+class BridgeError(Exception):
+    """The base of them all. The command line prints the message and exits with `exit_status`."""
+
+    code = "BRIDGE_ERROR"
+    exit_status = 1
+
+
+class SettingsError(BridgeError):
+    """A mistake that only a person can mend."""
+
+    code = "INVALID_SETTINGS"
+    exit_status = 78  # EX_CONFIG, on which the systemd unit does not restart
+
+
+class UnsafeSocket(SettingsError):
+    """The socket's path, owner or mode breaks a rule."""
+
+    code = "UNSAFE_SOCKET"
+
+
+class SocketInUse(BridgeError):
+    """Something else holds the socket's path."""
+
+    code = "SOCKET_IN_USE"
+
+
+class DaemonUnavailable(BridgeError):
+    """No daemon answers on the socket, or it went away."""
+
+    code = "DAEMON_UNAVAILABLE"

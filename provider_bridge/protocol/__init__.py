@@ -1,0 +1,1 @@
+"""What crosses the socket: types and rules, with no I/O."""

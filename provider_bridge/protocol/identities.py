@@ -1,0 +1,17 @@
+"""How a provider is named outside the catalog."""
+
+from urllib.parse import quote
+
+
+def _encoded(name: str) -> str:
+    return quote(name, safe="!*'()")  # as JavaScript's encodeURIComponent
+
+
+def usage_id(provider: str) -> str:
+    """The provider in the ledger and in tariffs."""
+    return f"dsh-native:{_encoded(provider)}"
+
+
+def native_id(provider: str, model: str) -> str:
+    """The model on a Cordis host's `dsh-native` route."""
+    return f"native:{_encoded(provider)}:{_encoded(model)}"

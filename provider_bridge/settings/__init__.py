@@ -1,0 +1,1 @@
+"""Settings: the document, the variables and the keys, and how edits to them are noticed."""

@@ -1,0 +1,1 @@
+"""Usage and cost: the ledger, and reports on it."""
