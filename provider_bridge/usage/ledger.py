@@ -1,0 +1,162 @@
+"""The daemon's side of the ledger: it records each call, and no trouble with the file ever reaches one.
+
+A call is written twice. Its first row already says that it was interrupted, so a crash needs no recovery.
+"""
+
+import re
+import sqlite3
+import time
+from itertools import count, islice
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import trio
+
+from provider_bridge.protocol.chunks import Usage
+from provider_bridge.protocol.health import Service
+from provider_bridge.protocol.identities import usage_id
+from provider_bridge.settings.schema import Tariff, Tariffs
+from provider_bridge.usage import database, runs
+from provider_bridge.usage.writer import Row, Series, Writer
+
+Outcome = Literal["succeeded", "failed", "cancelled"]
+
+WAITING_ROWS = 10_000
+PATIENCE = 0.02  # seconds: enough for another daemon's write, and spent once however long a lock lasts
+FIRST_RETRY, SLOWEST_RETRY = 0.05, 2.0  # seconds
+RETRY_BATCH = 250  # rows written between two turns of the event loop
+
+_NO_TARIFF = Tariff()
+_UNKNOWN = (None,) * 6
+_INTERRUPTED = ("failed", "INTERRUPTED", None, None, *_UNKNOWN)
+_CODE = re.compile(r"[A-Za-z0-9_.-]{1,64}")  # a provider can choose the code, and a sentence is not one
+_LARGEST_COUNT = 2**32  # past any real call, and small enough that no sum overflows
+
+
+class Entry(msgspec.Struct, gc=False):
+    """A call in progress."""
+
+    series: Series | None  # None when usage is off
+    serial: int
+    started_ms: int
+    clock: float
+
+
+class Ledger:
+    def __init__(self, state_dir: Path) -> None:
+        self._state_dir = state_dir
+        self._run = runs.new_run()
+        self._serials = count()
+        self._enabled = False
+        self._tariffs: Tariffs = {}
+        self._writer: Writer | None = None
+        self._trouble: str | None = None  # while set, only `run` and `close` touch the file
+        self._troubled = trio.Event()
+        self._waiting: dict[int, Row] = {}  # by serial
+        self._lost = 0
+
+    def configure(self, enabled: bool, tariffs: Tariffs) -> None:
+        """Apply settings to the calls that begin from now on."""
+        self._enabled = enabled
+        self._tariffs = tariffs
+        if enabled and not (self._writer or self._trouble):
+            self._write([], PATIENCE)
+
+    def begin(self, provider: str, model: str, purpose: str | None) -> Entry:
+        """Call just before the request goes to the provider."""
+        entry = Entry(None, next(self._serials), time.time_ns() // 1_000_000, time.perf_counter())
+        if self._enabled:
+            provider = usage_id(provider)
+            entry.series = Series(provider, model, purpose, self._tariffs.get((provider, model), _NO_TARIFF))
+            self._record(entry, _INTERRUPTED)
+        return entry
+
+    def end(
+        self, entry: Entry, outcome: Outcome, code: str | None, first_token: float | None, usage: Usage | None
+    ) -> None:
+        """Call before the caller is sent its finish. `first_token` is in seconds since `begin`."""
+        duration_ms = round((time.perf_counter() - entry.clock) * 1000)
+        first_token_ms = None if first_token is None else round(first_token * 1000)
+        if code is not None and not _CODE.fullmatch(code):
+            code = "OTHER"
+        if not self._record(entry, (outcome, code, duration_ms, first_token_ms, *_counts(usage))):
+            self._lost += 1
+
+    def health(self) -> Service:
+        notes = []
+        if self._trouble:
+            notes.append(f"Cannot write {self._state_dir / database.FILE_NAME}: {self._trouble}.")
+            notes.append(f"Rows waiting: {len(self._waiting)}.")
+        if notes or self._lost:
+            notes.append(f"Rows lost: {self._lost}.")
+        state: Literal["degraded", "ready", "off"] = "degraded" if self._trouble else "ready"
+        return Service("ledger", state if self._enabled or self._waiting else "off", " ".join(notes) or None)
+
+    async def run(self) -> None:
+        """Write the waiting rows once the file can take them. Sleeps while all is well."""
+        while True:
+            await self._troubled.wait()
+            delay = FIRST_RETRY
+            while self._trouble:
+                await trio.sleep(delay)
+                delay = 0 if self._retry(patience=0) else min(max(delay * 2, FIRST_RETRY), SLOWEST_RETRY)
+            self._troubled = trio.Event()
+
+    def close(self) -> None:
+        """Give the waiting rows a last try, and let go of the file."""
+        while self._waiting and self._retry(patience=0.5):
+            pass
+        self._disconnect()
+
+    def _record(self, entry: Entry, result: tuple[int | str | None, ...]) -> bool:
+        """Write or queue the call's row. False if there was no room for it."""
+        if entry.series is None:
+            return True
+        row = (entry.series, (entry.started_ms, self._run, entry.serial, *result))
+        if not self._trouble and self._write([row], PATIENCE):
+            return True
+        if len(self._waiting) >= WAITING_ROWS and entry.serial not in self._waiting:
+            return False
+        self._waiting[entry.serial] = row
+        return True
+
+    def _retry(self, patience: float) -> bool:
+        batch = dict(islice(self._waiting.items(), RETRY_BATCH))
+        if (batch or self._enabled) and not self._write(list(batch.values()), patience):
+            return False
+        for serial in batch:
+            del self._waiting[serial]
+        if not self._waiting:
+            self._trouble = None
+        return True
+
+    def _write(self, rows: list[Row], patience: float) -> bool:
+        try:
+            self._writer = self._writer or Writer(self._state_dir, self._run, patience)
+            self._writer.write(rows)
+        except (sqlite3.Error, OSError, database.LedgerError) as error:
+            self._trouble = database.cause(error)
+            self._troubled.set()
+            self._disconnect()
+            return False
+        return True
+
+    def _disconnect(self) -> None:
+        if self._writer:
+            self._writer.close()
+            self._writer = None
+
+
+def _counts(usage: Usage | None) -> tuple[int | None, ...] | list[int | None]:
+    if usage is None:
+        return _UNKNOWN
+    reported = (
+        usage.input_tokens,
+        usage.output_tokens,
+        usage.cache_read_tokens,
+        usage.cache_write_tokens,
+        usage.reasoning_tokens,
+        usage.total_tokens,
+    )
+    return [tokens if tokens is not None and 0 <= tokens <= _LARGEST_COUNT else None for tokens in reported]
