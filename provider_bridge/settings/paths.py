@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+DOCUMENT_NAME = "cordis.config.yml"
+
 
 def _xdg_home(variable: str, default: str) -> Path:
     value = os.environ.get(variable, "")
@@ -20,6 +22,19 @@ def config_dir() -> Path:
 
 def state_dir() -> Path:
     return _xdg_home("XDG_STATE_HOME", ".local/state") / "provider-bridge"
+
+
+def make_state_dir() -> Path:
+    """Create the state directory if need be, and leave it private."""
+    folder = state_dir()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if folder.stat().st_mode & 0o777 != 0o700:
+        folder.chmod(0o700)
+    return folder
+
+
+def default_document() -> Path:
+    return config_dir() / DOCUMENT_NAME
 
 
 def keys_file() -> Path:

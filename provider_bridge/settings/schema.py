@@ -63,11 +63,14 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     max_concurrent: int = 64
     request_timeout: float = 3600.0  # seconds
     enabled: bool = True
+    enabled_pin: str | None = None  # the variable or line that fixes `enabled`; None when the switch decides
     usage_enabled: bool = True
     trace: bool = False
+    model_provider: str | None = None
     default_route: str | None = None
     default_model: str | None = None
     routes: dict[str, Route] = {}
     skipped_routes: dict[str, str] = {}  # id -> why it cannot be served
     tariffs: Tariffs = {}
     warnings: tuple[str, ...] = ()
+    origins: dict[tuple[str | int, ...], str] = {}  # a setting's path -> the option, variable or line that gave it

@@ -1,0 +1,40 @@
+"""DeepSeek's official API, with the models and defaults of DSH's own adapter for it."""
+
+import os
+
+from provider_bridge.settings import endpoints, variables
+from provider_bridge.settings.schema import Route, RouteModel
+from provider_bridge.settings.values import Value
+
+ROUTE = "deepseek"
+
+_MODELS = {"deepseek-v4-flash": "DeepSeek-V4-Flash", "deepseek-v4-pro": "DeepSeek-V4-Pro"}
+
+
+def endpoint(override: Value) -> Value:
+    """DSH honours DEEPSEEK_BASE_URL. Ignoring it would send a private gateway's key and prompts to the public API."""
+    if override.given:
+        return override
+    return Value(variables.DEEPSEEK_URL, override.path, os.environ.get(variables.DEEPSEEK_URL))
+
+
+def official_route(route_id: str, url: Value, key: Value, extra_model: str | None) -> Route:
+    names = _MODELS | ({extra_model: extra_model} if extra_model and extra_model not in _MODELS else {})
+    return Route(
+        id=route_id,
+        display_name="DeepSeek",
+        base_url=endpoints.base_url(url) or "https://api.deepseek.com",
+        api_key_env=key.variable_name() or "DEEPSEEK_API_KEY",
+        compat=endpoints.DEEPSEEK_COMPAT,
+        models=tuple(
+            RouteModel(
+                id=model,
+                name=name,
+                context_window=1_000_000,
+                max_tokens=256_000,
+                reasoning_efforts={"off": None, "low": "low", "high": "high", "max": "max"},
+                default_effort="high",
+            )
+            for model, name in names.items()
+        ),
+    )

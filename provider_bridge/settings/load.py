@@ -1,0 +1,142 @@
+"""The order of precedence: option, then variable, then document, then default."""
+
+import os
+import re
+from pathlib import Path
+
+from provider_bridge.errors import SettingsError
+from provider_bridge.settings import paths, providers, switch, variables
+from provider_bridge.settings.schema import Settings
+from provider_bridge.settings.tariffs import read_tariffs
+from provider_bridge.settings.values import Value
+
+_SECTIONS = {
+    "nativeProvider": ("socketPath", "maxConcurrentRequests", "requestTimeoutMs"),
+    "features": ("enabled", "streaming", "tools", "persistence"),
+    "usage": ("enabled",),
+    "model": providers.KEYS,
+}
+_TOP_LEVEL = (*_SECTIONS, "trace", "tariffs", "workspacePath", "sessionStorePath")
+_SOCKET_PATH = ("nativeProvider", "socketPath")
+
+
+def document_path(config: str | None) -> Path:
+    """Where the document is, or would be. Never the working directory, which may be a stranger's checkout."""
+    if named := config or os.environ.get(variables.SETTINGS):
+        return _absolute(named)
+    if composition := os.environ.get(variables.COMPOSITION):
+        return _absolute(composition).parent / paths.DOCUMENT_NAME
+    return paths.default_document()
+
+
+def load_settings(config: str | None, socket: str | None) -> Settings:
+    document = _existing_document(config)
+    return resolve(_read(document) if document else Value("default"), document, socket)
+
+
+def resolve(root: Value, document: Path | None, socket: str | None) -> Settings:
+    native, features, usage, model = (root[name].only(keys) for name, keys in _SECTIONS.items())
+    socket_path = _socket_override(socket) or native["socketPath"]
+    enabled = variables.overridden(features["enabled"])
+    trace = variables.overridden(root["trace"])
+    direct = providers.Providers(model)
+    tariffs, tariff_sources = read_tariffs(root["tariffs"])
+    sources = [*native.mapping().values(), socket_path, enabled, usage["enabled"], trace]
+    return Settings(
+        document=document,
+        socket_path=_socket_path(socket_path),
+        max_concurrent=native["maxConcurrentRequests"].count() or 64,
+        request_timeout=(native["requestTimeoutMs"].count() or 3_600_000) / 1000,
+        enabled=enabled.boolean(switch.is_on()),
+        enabled_pin=enabled.origin if enabled.text() else None,
+        usage_enabled=usage["enabled"].boolean(True),
+        trace=trace.boolean(False),
+        model_provider=direct.mode,
+        default_route=direct.default_route,
+        default_model=direct.default_model,
+        routes=direct.routes,
+        skipped_routes=direct.skipped,
+        tariffs=tariffs,
+        warnings=(*_top_level_warnings(root), *variables.warnings(), *direct.warnings),
+        origins={value.path: value.origin for value in (*sources, *direct.sources, *tariff_sources) if value.given},
+    )
+
+
+def locate_socket(config: str | None, socket: str | None) -> str:
+    """The socket that a client should use, even while another part of the document is broken."""
+    value = _socket_override(socket)
+    if value is None:
+        document = _existing_document(config)
+        value = _stated_socket(document) if document else Value("default")
+    if path := _socket_path(value):
+        return path
+    raise SettingsError(
+        f"the connection is turned off, because {variables.SOCKET} is empty; unset it, or give --socket"
+    )
+
+
+def _absolute(path: str) -> Path:
+    return Path(os.path.abspath(os.path.expanduser(path)))
+
+
+def _existing_document(config: str | None) -> Path | None:
+    path = document_path(config)
+    if os.path.lexists(path):
+        return path
+    named = {"--config": config} | {name: os.environ.get(name) for name in (variables.SETTINGS, variables.COMPOSITION)}
+    for name, given in named.items():
+        if given:
+            raise SettingsError(f"{path}: no such file, though {name} points to it; `provider-bridge init` writes one")
+    return None
+
+
+def _read(path: Path) -> Value:
+    from provider_bridge.settings import document  # importing YAML takes 20 ms
+
+    return document.parse(document.read_text(path), path)
+
+
+def _socket_override(option: str | None) -> Value | None:
+    if option is not None:
+        if not option.strip():
+            raise SettingsError("--socket is empty; give it the socket's path")
+        return Value("--socket", _SOCKET_PATH, option)
+    if variables.SOCKET in os.environ:
+        return Value(variables.SOCKET, _SOCKET_PATH, os.environ[variables.SOCKET])
+    return None
+
+
+def _socket_path(value: Value) -> str | None:
+    if path := value.label():
+        return os.path.expanduser(path)
+    return None if value.origin == variables.SOCKET else paths.default_socket()
+
+
+def _stated_socket(path: Path) -> Value:
+    from provider_bridge.settings import document
+
+    try:
+        return _read(path)["nativeProvider"]["socketPath"]
+    except SettingsError as error:
+        # Try the section alone: its first line, and those after it that are indented, blank or comments.
+        try:
+            text = path.read_text("utf-8-sig", errors="replace")
+            if not re.search(r"(?m)^[^#\n]*socketPath", text):
+                return Value("default")
+            (section,) = re.findall(r"""(?m)^["']?nativeProvider\b.*(?:\n(?:[ \t#].*|$))*""", text)
+            value = document.parse(section, path)["nativeProvider"]["socketPath"]
+            if value.label():
+                return value
+        except (OSError, ValueError, SettingsError):
+            pass
+        raise error from None
+
+
+def _top_level_warnings(root: Value) -> list[str]:
+    homes = {key: section for section, keys in reversed(_SECTIONS.items()) for key in keys if key not in _TOP_LEVEL}
+    misplaced = {key: entry for key, entry in root.mapping().items() if key in homes}
+    rest = Value(root.origin, (), {key: entry for key, entry in root.mapping().items() if key not in homes})
+    return [
+        *(entry.remark(f"is ignored here; it belongs under `{homes[key]}`") for key, entry in misplaced.items()),
+        *rest.unknown_keys(_TOP_LEVEL),
+    ]

@@ -1,0 +1,73 @@
+"""The `model` section: which direct routes there are, and how its own keys apply to one of them."""
+
+from provider_bridge.settings import deepseek, endpoints
+from provider_bridge.settings.routes import Unservable, read_route
+from provider_bridge.settings.schema import Route
+from provider_bridge.settings.values import Value
+from provider_bridge.settings.variables import overridden
+
+KEYS = ("provider", "route", "model", "baseUrl", "apiKeyEnv", "providers")
+MODES = ("libre-webui", "pi-ai", "deepseek", "none")
+
+
+class Providers:
+    def __init__(self, section: Value) -> None:
+        mode, route, model = (overridden(section[key]) for key in ("provider", "route", "model"))
+        self._url = overridden(section["baseUrl"])
+        self._key = overridden(section["apiKeyEnv"])
+        self._key.variable_name()  # a pasted key is a mistake even where no route uses it
+
+        self.mode = mode.choice(MODES)
+        self.default_route = route.label() or (deepseek.ROUTE if self.mode == "deepseek" else None)
+        self.default_model = model.label()
+        self.routes: dict[str, Route] = {}
+        self.skipped: dict[str, str] = {}
+        self.warnings: list[str] = []
+        self.sources = [mode, route, model]  # every value that took effect
+
+        declared = section["providers"].mapping()
+        if self.mode == "none":
+            return
+        for entry in declared.values():
+            self._add_declared(entry)
+        if self.mode == "deepseek" and self.default_route:
+            self._add_deepseek(self.default_route, declared)
+        self._warn()
+
+    def _add_declared(self, entry: Value) -> None:
+        route_id = entry.key()
+        url, key = entry["baseURL"], entry["apiKeyEnv"]
+        if route_id == self.default_route:
+            url = self._url if self._url.given else url
+            key = key if key.given else self._key
+        try:
+            self.routes[route_id] = read_route(route_id, entry, url, key)
+        except Unservable as cause:
+            self.skipped[route_id] = str(cause)
+            return
+        self.sources += [entry, *entry.mapping().values(), *entry["compat"].mapping().values()]
+        self.sources += [*entry["headers"].mapping().values(), *entry["models"].array()]
+        self._credit(route_id, url, key)
+
+    def _add_deepseek(self, route_id: str, declared: dict[str, Value]) -> None:
+        if route_id in declared:
+            raise declared[route_id].error(
+                "has the name that `provider: deepseek` gives the official API; "
+                "rename it, change model.route, or set `provider: pi-ai`"
+            )
+        url = deepseek.endpoint(self._url)
+        self.routes[route_id] = deepseek.official_route(route_id, url, self._key, self.default_model)
+        self._credit(route_id, url, self._key)
+
+    def _credit(self, route_id: str, url: Value, key: Value) -> None:
+        for name, source in (("baseURL", url), ("apiKeyEnv", key)):
+            self.sources.append(Value(source.origin, ("model", "providers", route_id, name), source.content))
+
+    def _warn(self) -> None:
+        route = self.routes.get(self.default_route or "")
+        if route is None:
+            if self._url.given and self.default_route not in self.skipped:
+                self.warnings.append(self._url.remark("has no effect: model.route names none of model.providers"))
+        elif route.api_key_env == self._key.text() == "OPENAI_API_KEY" and not endpoints.is_openai(route.base_url):
+            # The host's example document has this line, so it is easily left behind.
+            self.warnings.append(self._key.remark("sends OPENAI_API_KEY to an endpoint that is not OpenAI's"))
