@@ -10,8 +10,8 @@ from provider_bridge.settings.values import Expression, Value
 
 _DEEPEST = 64
 _MOST_VALUES = 500_000
-_NULLS = ("", "~", "null", "Null", "NULL")
-_PLAIN_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool")}
+NULLS = ("", "~", "null", "Null", "NULL")
+PLAIN_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool")}
 
 
 def read_text(path: Path) -> str:
@@ -79,9 +79,9 @@ class _Reader:
             value.content = self._mapping(node, path, depth + 1)
         elif isinstance(node, yaml.SequenceNode):
             value.content = [self.value(item, item, (*path, n), depth + 1) for n, item in enumerate(node.value)]
-        elif isinstance(node, yaml.ScalarNode) and node.tag not in _PLAIN_TAGS:
+        elif isinstance(node, yaml.ScalarNode) and node.tag not in PLAIN_TAGS:
             value.content = Expression(node.tag, node.value)
-        elif isinstance(node, yaml.ScalarNode) and (node.style or node.value not in _NULLS):
+        elif isinstance(node, yaml.ScalarNode) and (node.style or node.value not in NULLS):
             value.content = node.value
         return value
 

@@ -7,7 +7,7 @@ host's YAML 1.2, and a quoted number is a number. No message repeats a value, fo
 import re
 from collections.abc import Collection
 from decimal import Decimal
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from provider_bridge.errors import SettingsError
 from provider_bridge.settings.masking import is_key, masked, may_be_key
@@ -16,6 +16,10 @@ Choice = TypeVar("Choice", bound=str)
 
 BOOLEANS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
 LARGEST_COUNT = 2**53 - 1  # JavaScript reads no larger integer exactly
+
+
+def dotted(path: tuple[str | int, ...]) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{masked(step)}" for step in path).removeprefix(".")
 
 
 class Expression(NamedTuple):
@@ -40,8 +44,8 @@ class Value:
 
     @property
     def name(self) -> str:
-        steps = (f"[{step}]" if isinstance(step, int) else f".{masked(step)}" for step in self.path)
-        return "".join(steps).removeprefix(".") or "the document"
+        name = dotted(self.path) or "the document"
+        return f"rows{name}" if name.startswith("[") else name
 
     @property
     def given(self) -> bool:
@@ -52,6 +56,14 @@ class Value:
 
     def error(self, cause: str) -> SettingsError:
         return SettingsError(self.remark(cause))
+
+    def plain(self) -> Any:
+        """The content, without the origins."""
+        if isinstance(self.content, dict):
+            return {key: entry.plain() for key, entry in self.content.items()}
+        if isinstance(self.content, list):
+            return [item.plain() for item in self.content]
+        return self.content
 
     def __getitem__(self, key: str) -> "Value":
         """The entry of a mapping. An absent one has no content."""

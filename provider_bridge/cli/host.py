@@ -1,0 +1,109 @@
+"""`host connect` and `host check`."""
+
+import click
+
+from provider_bridge.cli import options
+
+
+@click.group()
+def host() -> None:
+    """Set up a Libre WebUI to use the daemon."""
+
+
+def _provider_and_model(_ctx: click.Context, _param: click.Parameter, route: str | None) -> tuple[str, str] | None:
+    from provider_bridge.settings.masking import is_key
+
+    if route is None:
+        return None
+    provider, _, model = route.partition("/")
+    if not (provider.strip() and model.strip() and route.isprintable()) or is_key(route):
+        raise click.BadParameter("write it as provider/model, as `provider-bridge models` lists them")
+    return provider, model
+
+
+@host.command()
+@click.argument("directory", metavar="DIR")
+@click.option(
+    "--route", metavar="PROVIDER/MODEL", callback=_provider_and_model, help="Also make this the engine's default model."
+)
+@click.option("--dry-run", is_flag=True, help="Show the change, and write nothing.")
+@options.common
+def connect(
+    directory: str, route: tuple[str, str] | None, dry_run: bool, config: str | None, socket: str | None
+) -> None:
+    """Point the Libre WebUI in DIR at the daemon's socket."""
+    import textwrap
+
+    from provider_bridge import private_socket
+    from provider_bridge.deploy import bundle, host_connect, host_files
+    from provider_bridge.protocol.identities import native_id
+    from provider_bridge.settings.load import locate_socket
+
+    files, socket_path = host_files.find(directory), locate_socket(config, socket)
+    private_socket.check_path(socket_path)
+    edits = [host_connect.socket_edit(files.settings, socket_path)]
+    if route:
+        folder = bundle.bundle_folder(socket_path) if dry_run else bundle.ensure_bundle(socket_path)
+        edits.append(host_connect.route_edit(files.composition, socket_path, folder / "adapter.js", native_id(*route)))
+
+    for edit in edits:
+        if not dry_run:
+            edit.write()
+        if edit.obstacle:
+            click.echo(f"{edit.path} was not changed: {edit.obstacle}\nPut these lines in it yourself:\n")
+            click.echo(textwrap.indent(edit.by_hand, "    "))
+        elif edit.changes:
+            click.echo(f"{'Would change' if dry_run else 'Changed'} {edit.path}:")
+            click.echo("".join(f"  {line}\n" for line in edit.changes))
+        else:
+            click.echo(f"{edit.path} needs no change.\n")
+
+    click.echo("Left to do in Libre WebUI:")
+    for number, step in enumerate(host_connect.steps_left(files, routed=route is not None), 1):
+        click.echo(f"  {number}. {step}")
+    if warning := _unserved(socket_path, route):
+        click.echo(f"Warning: {warning}", err=True)
+    if any(edit.obstacle for edit in edits):
+        raise SystemExit(1)
+
+
+def _unserved(socket_path: str, route: tuple[str, str] | None) -> str | None:
+    """What would stop the host's first call."""
+    from provider_bridge import BlockingClient
+    from provider_bridge.errors import BridgeError
+
+    try:
+        models = BlockingClient(socket_path).catalog().models
+    except BridgeError as error:
+        return str(error)
+    if route and route not in {(model.provider_id, model.model) for model in models}:
+        return f"The daemon does not serve {'/'.join(route)} at present. See: provider-bridge models"
+    return None
+
+
+@host.command()
+@click.argument("directory", metavar="DIR")
+@options.as_json
+@options.common
+def check(directory: str, as_json: bool, config: str | None, socket: str | None) -> None:
+    """Check the two documents of the Libre WebUI in DIR."""
+    import json
+
+    from provider_bridge.deploy import host_check, host_files
+    from provider_bridge.settings.load import locate_socket
+
+    files = host_files.find(directory)
+    findings = host_check.check(files, locate_socket(config, socket))
+    if as_json:
+        click.echo(json.dumps({"ok": not findings.faults, **vars(findings)}, indent=2))
+    else:
+        for label, found in (("Fault", findings.faults), ("Warning", findings.warnings)):
+            for finding in found:
+                click.echo(f"{label}: {finding}")
+        if not findings.faults:
+            click.echo(f"No fault in {files.settings.parent}: the engine has every row that it needs.")
+    if findings.faults:
+        raise SystemExit(1)
+
+
+COMMANDS: list[click.Command] = [host]

@@ -1,0 +1,133 @@
+"""`config`, `init`, `enable` and `disable`."""
+
+import click
+
+from provider_bridge.cli import options
+
+_SWITCH_WAIT_SECONDS = 3.0
+
+
+@click.command("config")
+@options.as_json
+@options.common
+def show_config(as_json: bool, config: str | None, socket: str | None) -> None:
+    """Show the settings in force, and where each came from."""
+    import json
+
+    from provider_bridge.settings import masking, report
+    from provider_bridge.settings.keys import Keys
+    from provider_bridge.settings.load import document_path, load_settings
+
+    settings, keys = load_settings(config, socket), Keys()
+    rows, key_rows = report.setting_rows(settings), report.key_rows(settings, keys)
+    skipped = {masking.masked(route): cause for route, cause in settings.skipped_routes.items()}
+    warnings = [*settings.warnings, *filter(None, [keys.problem]), *keys.warnings]
+    if as_json:
+        shown = {
+            "document": settings.document and str(settings.document),
+            "settings": [row.as_json() for row in rows],
+            "keys": [row.as_json() for row in key_rows],
+            "skippedRoutes": skipped,
+            "warnings": warnings,
+        }
+        click.echo(json.dumps(shown, indent=2))
+        return
+    click.echo(f"Document: {settings.document or f'none (`provider-bridge init` writes {document_path(config)})'}\n")
+    for line in report.table(rows + key_rows, settings.document):
+        click.echo(line)
+    for route, cause in skipped.items():
+        click.echo(f"Skipped {route}: {cause}", err=True)
+    for warning in warnings:
+        click.echo(f"Warning: {warning}", err=True)
+
+
+@click.command()
+@click.argument("kind", type=click.Choice(["ollama", "gateway", "deepseek"], case_sensitive=False), default="ollama")
+@options.common
+def init(kind: str, config: str | None, socket: str | None) -> None:
+    """Write a starter settings document, by default for Ollama."""
+    import os
+    import shlex
+
+    from provider_bridge import private_socket
+    from provider_bridge.errors import BridgeError
+    from provider_bridge.settings import paths, starters
+    from provider_bridge.settings.keys import Keys
+    from provider_bridge.settings.load import document_path
+
+    if socket is not None:
+        socket = os.path.expanduser(socket)
+        private_socket.check_spelling(socket)
+    path, starter = document_path(config), starters.STARTERS[kind]
+    if not starters.create(path, starters.document_text(kind, socket)):
+        raise BridgeError(f"{path} already exists, and was left as it is. Edit it, or name a new file with --config.")
+    click.echo(f"Wrote {path}")
+
+    steps = [starter.first_step] if starter.first_step else []
+    if starter.key_name:
+        if starters.create(paths.keys_file(), starters.keys_text(starter.key_name)):
+            click.echo(f"Wrote {paths.keys_file()}")
+        if not Keys().source(starter.key_name).line:
+            steps.append(f"Put your key in {paths.keys_file()}, as {starter.key_name}=...")
+    option = f" --config {shlex.quote(str(path))}" if config else ""
+    steps += [f"Start the daemon: provider-bridge serve{option}", f"See its models: provider-bridge models{option}"]
+    click.echo("\nNext:")
+    for number, step in enumerate(steps, 1):
+        click.echo(f"  {number}. {step}")
+
+
+@click.command()
+@options.common
+def enable(config: str | None, socket: str | None) -> None:
+    """Serve calls again, now and after a restart."""
+    _turn(True, config, socket)
+
+
+@click.command()
+@options.common
+def disable(config: str | None, socket: str | None) -> None:
+    """End running calls and refuse new ones, until `enable`."""
+    _turn(False, config, socket)
+
+
+def _turn(on: bool, config: str | None, socket: str | None) -> None:
+    from provider_bridge.errors import DaemonUnavailable, SettingsError
+    from provider_bridge.settings import switch, variables
+    from provider_bridge.settings.load import load_settings
+
+    settings = load_settings(config, socket)
+    if pin := settings.enabled_pin:
+        mend = "Unset that variable" if pin == variables.ENABLED else "Remove that line"
+        raise SettingsError(
+            f"features.enabled is pinned to {str(settings.enabled).lower()} by {pin}, so nothing was changed. "
+            f"{mend} to let `enable` and `disable` decide."
+        )
+    done = "Enabled." if on else "Disabled."
+    switch.turn(on)
+    try:
+        if settings.socket_path and not _daemon_follows(settings.socket_path, on):
+            switch.turn(settings.enabled)
+            raise SettingsError(
+                f"The daemon on {settings.socket_path} did not follow, so nothing was changed. It is pinned by "
+                f"{variables.ENABLED} in its environment or features.enabled in its document, "
+                "or it has another XDG_STATE_HOME."
+            )
+    except DaemonUnavailable:
+        done += " No daemon is running; this holds when one starts."
+    click.echo(done)
+
+
+def _daemon_follows(socket_path: str, on: bool) -> bool:
+    import time
+
+    from provider_bridge import BlockingClient
+
+    deadline = time.monotonic() + _SWITCH_WAIT_SECONDS
+    while BlockingClient(socket_path).health().enabled != on:
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.05)
+    return True
+
+
+COMMANDS: list[click.Command] = [show_config, init, enable, disable]

@@ -1,0 +1,103 @@
+"""The changes that connect a Libre WebUI to the daemon."""
+
+import textwrap
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from provider_bridge.deploy import host_files, host_rows
+from provider_bridge.deploy.host_rows import ADAPTER_ID, BRIDGE_ID
+from provider_bridge.deploy.host_yaml import Steps, UnsafeEdit, block, with_value
+from provider_bridge.errors import SettingsError
+from provider_bridge.settings import document, variables
+from provider_bridge.settings.masking import masked
+from provider_bridge.settings.values import Value
+
+
+@dataclass
+class Edit:
+    """All of one file's changes, or none of them."""
+
+    path: Path
+    by_hand: str  # the lines to add, should the edit not be made
+    text: str = ""
+    changes: list[str] = field(default_factory=list)  # not a diff, whose other lines could hold secrets
+    obstacle: str | None = None
+
+    def set(self, steps: Steps, value: object, shown: str, old: Value | None = None) -> None:
+        edited = with_value(self.text, self.path, steps, value)
+        if edited == self.text:
+            return
+        self.text = edited
+        if old and old.given:
+            self.changes.append(f"- {shown}: {masked(str(old.content))}")
+        self.changes += [f"+ {line}" for line in (f"{shown}: {value}" if shown else block([value])).splitlines()]
+
+    def write(self) -> None:
+        if self.changes and not self.obstacle:
+            try:
+                host_files.replace(self.path, self.text)
+            except OSError as error:
+                self.obstacle = f"it cannot be written: {error.strerror}"
+
+
+def socket_edit(path: Path, socket_path: str) -> Edit:
+    edit = Edit(path, block({"nativeProvider": {"socketPath": socket_path}}))
+    try:
+        edit.text = host_files.read(path)
+        old = document.parse(edit.text, path)["nativeProvider"]["socketPath"]
+        edit.set(old.path, socket_path, old.name, old)
+    except (SettingsError, UnsafeEdit) as error:
+        edit.obstacle = str(error)
+    return edit
+
+
+def route_edit(path: Path, socket_path: str, adapter: Path, model: str) -> Edit:
+    """Add our adapter's row, and make `model` on its route the engine's default."""
+    row = {"id": ADAPTER_ID, "name": adapter.as_uri(), "config": {"socketPath": socket_path}}
+    defaults = {"defaultProvider": ADAPTER_ID, "defaultModel": model}
+    config_lines = textwrap.indent(block({"config": defaults}), "  ")
+    edit = Edit(path, f"{block([row])}\n# and in the {BRIDGE_ID} row:\n{config_lines}")
+    try:
+        rows = host_rows.read_rows(path)
+        edit.text = host_files.read(path)
+        bridge, ours = _only_row(rows, BRIDGE_ID), _only_row(rows, ADAPTER_ID)
+        if bridge is None:
+            raise UnsafeEdit(f"it has no row with `id: {BRIDGE_ID}`")
+        if ours is None:
+            edit.set((len(rows),), row, "")
+        elif not (ours["name"].text() or "").endswith(f"/{adapter.name}"):
+            raise UnsafeEdit(f"its {ADAPTER_ID} row loads something other than our adapter")
+        else:
+            _set_in_row(edit, ours["name"], ADAPTER_ID, adapter.as_uri())
+            _set_in_row(edit, ours["config"]["socketPath"], ADAPTER_ID, socket_path)
+        for key, value in defaults.items():
+            _set_in_row(edit, bridge["config"][key], BRIDGE_ID, value)
+    except (SettingsError, UnsafeEdit) as error:
+        edit.obstacle = str(error)
+    return edit
+
+
+def steps_left(files: host_files.HostFiles, routed: bool) -> list[str]:
+    steps = [
+        f"Restart it, as the same user as the daemon, and with {variables.SOCKET} unset.",
+        "As an administrator, turn on the Cordis Engine in Settings, and Agent CLI models too for Chat.",
+        "Start an engine session: it uses the new default model."
+        if routed
+        else "Pick a native model in its model list.",
+    ]
+    if not files.composition.exists():
+        steps.insert(0, f"Copy its cordis.patch.example.yml to {files.composition}: the engine needs that file.")
+    return steps
+
+
+def _only_row(rows: list[Value], row_id: str) -> Value | None:
+    found = host_rows.with_id(rows, row_id)
+    if len(found) > 1:
+        raise UnsafeEdit(f"it has {len(found)} rows with `id: {row_id}`")
+    if found and host_rows.is_disabled(found[0]):
+        raise UnsafeEdit(f"its {row_id} row is disabled; remove `disabled` at {found[0]['disabled'].origin}")
+    return found[0] if found else None
+
+
+def _set_in_row(edit: Edit, old: Value, row_id: str, value: str) -> None:
+    edit.set(old.path, value, ".".join([row_id, *map(str, old.path[1:])]), old)

@@ -1,0 +1,41 @@
+"""The rows of a host's `cordis.patch.yml`. Its expressions are kept and never evaluated."""
+
+import os
+from pathlib import Path
+
+from provider_bridge.errors import SettingsError
+from provider_bridge.settings import document
+from provider_bridge.settings.values import Expression, Value
+
+BRIDGE_ID = "libre-webui-bridge"
+ADAPTER_ID = "dsh-native"  # also the name of the route that our adapter serves
+
+KEYS = ("name", "id", "config", "disabled", "inject")
+
+
+def read_rows(path: Path) -> list[Value]:
+    if not os.path.lexists(path):
+        raise SettingsError(f"{path}: no such file; copy Libre WebUI's cordis.patch.example.yml to it")
+    return document.parse(document.read_text(path), path).array()
+
+
+def check_row(row: Value) -> None:
+    if not row["name"].text():
+        raise row.error("needs a name: the package or file that the row loads")
+    row["id"].text()
+    is_disabled(row)
+
+
+def with_id(rows: list[Value], row_id: str) -> list[Value]:
+    return [row for row in rows if row["id"].content == row_id]
+
+
+def is_disabled(row: Value) -> bool:
+    """An expression may come out either way, so it counts as not disabled."""
+    return not isinstance(row["disabled"].content, Expression) and row["disabled"].boolean(False)
+
+
+def literal_config(row: Value, key: str) -> str | None:
+    """None too when only the host can know."""
+    content = row["config"][key].content if isinstance(row["config"].content, dict) else None
+    return content if isinstance(content, str) else None

@@ -1,0 +1,137 @@
+"""Changing one value in someone else's YAML, and no other character.
+
+PyYAML says where each node is, and the new text is spliced in there. The result is then read again, and stands only
+if it means what the old text did plus the change. That catches anchors, merge keys and layouts unforeseen here.
+"""
+
+import textwrap
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from provider_bridge.errors import SettingsError
+from provider_bridge.settings import document
+
+Steps = tuple[str | int, ...]
+
+_BOM = "\ufeff"
+
+
+class UnsafeEdit(Exception):
+    """Why a person must make the change."""
+
+
+def block(data: object) -> str:
+    return yaml.safe_dump(data, sort_keys=False, allow_unicode=True, width=1 << 20)
+
+
+def with_value(text: str, path: Path, steps: Steps, value: object) -> str:
+    """The text with `value` at `steps`. A missing mapping is added, and the index just past an array's end appends."""
+    before = document.parse(text, path).plain()
+    wanted = _changed(before, steps, value)
+    if wanted == before:
+        return text
+    body = text.removeprefix(_BOM)
+    edited = _Splicer(body).set(document.compose(body, path), steps, value)
+    try:
+        if document.parse(edited, path).plain() == wanted:
+            return text.removesuffix(body) + edited
+    except SettingsError:
+        pass
+    raise UnsafeEdit("an anchor, a merge key or its layout would make the change reach other values")
+
+
+def _changed(data: Any, steps: Steps, value: object) -> object:
+    if not steps:
+        return value
+    step, rest = steps[0], steps[1:]
+    if isinstance(step, int) and isinstance(items := data or [], list):
+        return [*items[:step], _changed(items[step] if step < len(items) else None, rest, value), *items[step + 1 :]]
+    if isinstance(step, str) and isinstance(entries := data or {}, dict):
+        return entries | {step: _changed(entries.get(step), rest, value)}
+    raise UnsafeEdit("the value belongs inside an expression, or in something of another shape")
+
+
+def _flow(data: object) -> str:
+    """As one item of a flow collection."""
+    return yaml.safe_dump([data], default_flow_style=True, sort_keys=False, allow_unicode=True, width=1 << 20)[1:-2]
+
+
+def _is_null(node: yaml.Node) -> bool:
+    return isinstance(node, yaml.ScalarNode) and not node.style and node.value in document.NULLS
+
+
+class _Splicer:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._newline = "\r\n" if "\r\n" in text else "\n"
+
+    def set(self, root: yaml.Node | None, steps: Steps, value: object) -> str:
+        if root is None or _is_null(root):
+            return self._insert_lines(len(self._text), block(_changed(None, steps, value)), 0)
+        node: yaml.Node = root
+        for depth, step in enumerate(steps):
+            key, child = self._child(node, step)
+            added = _changed(None, steps[depth + 1 :], value)
+            if child is None:
+                return self._add(node, [added] if isinstance(step, int) else {step: added}, at_root=node is root)
+            if key and _is_null(child) and isinstance(added, dict) and not self._is_flow(node):
+                emptied = _Splicer(self._splice(child.start_mark.index, child.end_mark.index, ""))
+                line_end = emptied._line_end(child.start_mark.index)
+                return emptied._insert_lines(line_end, block(added), key.start_mark.column + 2)
+            if isinstance(child, yaml.ScalarNode):
+                return self._replace(child, added)
+            node = child
+        raise UnsafeEdit("a mapping or an array is in the value's place")
+
+    @staticmethod
+    def _child(node: yaml.Node, step: str | int) -> tuple[yaml.Node | None, yaml.Node | None]:
+        if isinstance(step, int):
+            return None, node.value[step] if step < len(node.value) else None
+        return next(((key, child) for key, child in node.value if key.value == step), (None, None))
+
+    @staticmethod
+    def _is_flow(node: yaml.Node) -> bool:
+        return isinstance(node, yaml.CollectionNode) and bool(node.flow_style)
+
+    def _replace(self, scalar: yaml.ScalarNode, value: object) -> str:
+        if scalar.tag not in document.PLAIN_TAGS:
+            raise UnsafeEdit("the value is now an expression, which would be lost")
+        if scalar.style in ("|", ">"):
+            raise UnsafeEdit("the value is now a block of text")
+        start, end = scalar.start_mark.index, scalar.end_mark.index
+        return self._splice(start, end, " " * (start == end) + _flow(value))
+
+    def _add(self, collection: yaml.Node, entry: object, at_root: bool) -> str:
+        end = collection.end_mark.index
+        if self._is_flow(collection):
+            last = self._last_token(end - 1)
+            needs_comma = collection.value and not isinstance(last, yaml.FlowEntryToken)
+            item = (", " if needs_comma else " " if collection.value else "") + _flow(entry)[1:-1]
+            return self._splice(last.end_mark.index, last.end_mark.index, item)
+        if at_root:
+            return self._insert_lines(end, self._gap(end) + block(entry), collection.start_mark.column)
+        # A block's own end is where the next thing starts, which is past the comments that belong to that thing.
+        line_end = self._line_end(self._last_token(end).end_mark.index)
+        return self._insert_lines(line_end, block(entry), collection.value[0][0].start_mark.column)
+
+    def _last_token(self, index: int) -> Any:
+        """The last token that has any text and ends by `index`."""
+        tokens: Iterable[Any] = yaml.scan(self._text, yaml.CBaseLoader)
+        return [token for token in tokens if token.start_mark.index < token.end_mark.index <= index][-1]
+
+    def _line_end(self, index: int) -> int:
+        return self._text.find("\n", index - 1) + 1 or len(self._text)
+
+    def _gap(self, index: int) -> str:
+        return "" if self._text[:index].endswith(self._newline * 2) else "\n"
+
+    def _insert_lines(self, index: int, lines: str, indent: int) -> str:
+        unfinished = index > 0 and self._text[index - 1] != "\n"
+        new = "\n" * unfinished + textwrap.indent(lines, " " * indent)
+        return self._splice(index, index, new.replace("\n", self._newline))
+
+    def _splice(self, start: int, end: int, new: str) -> str:
+        return self._text[:start] + new + self._text[end:]

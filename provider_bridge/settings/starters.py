@@ -1,0 +1,102 @@
+"""The files that `init` writes. It never replaces one."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import yaml
+
+from provider_bridge.errors import BridgeError
+
+
+class Starter(NamedTuple):
+    model_section: str
+    key_name: str | None
+    first_step: str | None
+
+
+_HEAD = """\
+# Settings for provider-bridge, in the format of Libre WebUI's cordis.config.yml.
+# A running daemon applies edits within 2 seconds. `provider-bridge config` shows what is in force.
+# Never put a key here: apiKeyEnv names one, and keys.env holds it.
+
+"""
+
+_OLLAMA = """\
+model:
+  provider: pi-ai
+  route: ollama
+  # model: llama3.2    # what `provider-bridge ask` uses when no model is named
+  providers:
+    ollama:
+      displayName: Ollama
+      api: openai-completions
+      baseURL: http://127.0.0.1:11434/v1
+      # Serve every model that Ollama has. DSH and Libre WebUI's own engine need a `models` list instead.
+      discover: true
+      # models:
+      #   - {id: llama3.2, contextWindow: 131072, maxTokens: 4096}
+"""
+
+_GATEWAY = """\
+model:
+  provider: pi-ai
+  route: gateway
+  # model: my-model    # what `provider-bridge ask` uses when no model is named
+  providers:
+    gateway:
+      displayName: My Gateway
+      api: openai-completions
+      # Your gateway's URL, up to but not including /chat/completions.
+      baseURL: https://gateway.example/v1
+      apiKeyEnv: GATEWAY_API_KEY
+      # Serve every model that its GET /models lists. DSH and Libre WebUI's own engine need a `models` list instead.
+      discover: true
+      # models:
+      #   - {id: my-model, contextWindow: 65536, maxTokens: 4096}
+"""
+
+_DEEPSEEK = """\
+model:
+  provider: deepseek
+  route: deepseek
+  # What `provider-bridge ask` uses when no model is named. deepseek-v4-pro is served too.
+  model: deepseek-v4-flash
+  apiKeyEnv: DEEPSEEK_API_KEY
+"""
+
+_TAIL = """
+# The price of a million tokens, for usage reports.
+# tariffs:
+#   {route}:
+#     my-model: {{input: 0.5, output: 1.5, cacheRead: 0.05}}
+"""
+
+STARTERS = {
+    "ollama": Starter(_OLLAMA, None, "Have Ollama running with a model: ollama pull llama3.2"),
+    "gateway": Starter(_GATEWAY, "GATEWAY_API_KEY", "Set baseURL in the document to your gateway's URL"),
+    "deepseek": Starter(_DEEPSEEK, "DEEPSEEK_API_KEY", None),
+}
+
+
+def document_text(kind: str, socket: str | None) -> str:
+    native = {"nativeProvider": {"socketPath": socket}}
+    socket_section = yaml.safe_dump(native, allow_unicode=True, width=1000) + "\n" if socket else ""
+    return _HEAD + socket_section + STARTERS[kind].model_section + _TAIL.format(route=kind)
+
+
+def keys_text(key_name: str) -> str:
+    return f"# API keys for provider-bridge, one NAME=value a line. Keep this file private (mode 0600).\n{key_name}=\n"
+
+
+def create(path: Path, text: str) -> bool:
+    """Write a private file. False when something is already there."""
+    if os.path.lexists(path):
+        return False
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(path, "x", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(text)
+    except OSError as error:
+        raise BridgeError(f"{path}: cannot be written: {error.strerror}") from None
+    return True
