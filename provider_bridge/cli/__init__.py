@@ -6,9 +6,9 @@
 import click
 
 from provider_bridge import __version__
-from provider_bridge.cli import options
+from provider_bridge.cli import bundle, calls, options, serving, usage
 
-COMMANDS: list[click.Command] = []
+COMMANDS = [command for group in (serving, calls, usage, bundle) for command in group.COMMANDS]
 
 
 @click.group(cls=options.Group, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,5 +1,7 @@
 """The two ways a call goes wrong: it is refused before its stream, or its stream ends in a failure."""
 
+import re
+
 from provider_bridge.errors import BridgeError
 from provider_bridge.protocol.limits import MIB
 from provider_bridge.protocol.records import Record
@@ -40,6 +42,11 @@ class Failure(Record):
     offload_images: int | None = None
 
 
+def is_request_id(stated: object) -> bool:
+    """An id and not a sentence, which might quote something."""
+    return isinstance(stated, str) and bool(re.fullmatch(r"[\w.:=/+-]{1,200}", stated, re.ASCII))
+
+
 class CallFailed(BridgeError):
     """A call ended in an error finish."""
 
@@ -76,6 +83,7 @@ _EXPLANATIONS = {
     "UNSUPPORTED_REASONING_EFFORT": "The model does not offer that reasoning effort.",
     "ABORTED": "The call was cancelled.",
     "HTTP_404": "The provider knows no such model or address. Check the model's id and the base URL.",
+    "READER_STALLED": "The reply was cut off, because the caller stopped reading it.",
     PROVIDER_CHANGED: "The provider's settings or key changed while the call ran. Send it again.",
 }
 

@@ -1,0 +1,1 @@
+"""The one place that knows the catalog, generations, admission, deadlines, cancellation and accounting."""

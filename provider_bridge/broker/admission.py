@@ -1,0 +1,62 @@
+"""How much the daemon takes on: calls for each provider, and request bytes in all."""
+
+from typing import Self
+
+import trio
+
+from provider_bridge.protocol import limits
+from provider_bridge.protocol.failures import busy
+
+_ALWAYS_ADMITTED_BYTES = 4096  # so that the catalog and health answer under any load
+
+
+class Lane:
+    """One provider's running calls, and the line of those that wait."""
+
+    def __init__(self, width: int) -> None:
+        self._slots = trio.CapacityLimiter(width)
+
+    def resize(self, width: int) -> None:
+        self._slots.total_tokens = width
+
+    def enter_if_free(self) -> bool:
+        try:
+            self._slots.acquire_nowait()
+        except trio.WouldBlock:
+            return False
+        return True
+
+    async def wait_in_line(self) -> None:
+        if self._slots.statistics().tasks_waiting >= limits.WAITING_CALLS:
+            raise busy(f"The provider is at its limit, and {limits.WAITING_CALLS} calls are already waiting for it.")
+        await self._slots.acquire()
+
+    def leave(self) -> None:
+        self._slots.release()
+
+
+class RequestBudget:
+    def __init__(self) -> None:
+        self.held = 0
+
+
+class Lease:
+    """One request's share of the budget. It counts bytes received, so that merely declaring a size reserves nothing."""
+
+    def __init__(self, budget: RequestBudget) -> None:
+        self._budget = budget
+        self._size = 0
+
+    def cover(self, size: int) -> None:
+        held = self._budget.held - self._size + size
+        if held > limits.HELD_REQUEST_BYTES and size > _ALWAYS_ADMITTED_BYTES:
+            self.cover(0)
+            limit = limits.HELD_REQUEST_BYTES // limits.MIB
+            raise busy(f"The requests held at once are over the limit of {limit} MiB.")
+        self._budget.held, self._size = held, size
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._budget.held -= self._size

@@ -1,0 +1,104 @@
+"""What the doors ask for: the catalog, a call, and health."""
+
+from collections.abc import Callable
+
+import trio
+
+from provider_bridge import __version__
+from provider_bridge.broker.admission import Lane, RequestBudget
+from provider_bridge.broker.call import Call, Envelope
+from provider_bridge.broker.listing import Listing
+from provider_bridge.broker.registry import Registry
+from provider_bridge.protocol.failures import PROVIDER_CHANGED, UNAVAILABLE, Refused, explained
+from provider_bridge.protocol.health import Health, Service
+from provider_bridge.protocol.requests import Request
+from provider_bridge.settings.schema import Settings
+from provider_bridge.sources import Source
+from provider_bridge.usage.ledger import Ledger
+from provider_bridge.wire.connection import Connection
+
+_DISABLED = "The bridge is disabled. Run: provider-bridge enable"
+_STOPPING = "The daemon is stopping."
+_NO_MODELS = "No model is available. Attach DSH (provider-bridge install) or add a route (provider-bridge init)."
+
+
+class Broker:
+    def __init__(self, ledger: Ledger, settings_health: Callable[[], Service | None]) -> None:
+        self.sources: list[Source] = []
+        self.budget = RequestBudget()
+        self._ledger = ledger
+        self._settings = Settings()
+        self._settings_health = settings_health
+        self._registry = Registry()
+        self._lanes: dict[str, Lane] = {}
+        self._calls: set[Call] = set()
+        self._stopping = False
+        self._call_ended = trio.lowlevel.ParkingLot()
+
+    def configure(self, settings: Settings) -> None:
+        self._settings = settings
+        if not settings.enabled:
+            self._interrupt_all(_DISABLED)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Take in the sources' providers as they are now."""
+        changed = self._registry.update([provider for source in self.sources for provider in source.providers()])
+        providers = self._registry.providers
+        for provider in providers.values():
+            width = provider.max_concurrent or self._settings.max_concurrent
+            self._lanes.setdefault(provider.id, Lane(width)).resize(width)
+        for call in self._calls:
+            if call.provider.id in changed:
+                now = providers.get(call.provider.id)
+                if now is None or now.revision != call.revision:  # a call may already have read the new key
+                    call.interrupt(Refused(409, PROVIDER_CHANGED, explained(PROVIDER_CHANGED).message))
+
+    def catalog(self) -> Listing:
+        if cause := self._closed_because():
+            raise Refused(503, UNAVAILABLE, cause)
+        return self._registry.listing
+
+    async def generate(self, request: Request, caller: Connection, envelope: Envelope) -> None:
+        instance_id = self.catalog().instance_id
+        provider = self._registry.resolve(request)
+        call = Call(request, provider, instance_id, caller, envelope)
+        self._calls.add(call)
+        try:
+            await call.serve(self._lanes[provider.id], self._ledger, self._settings.request_timeout)
+            await caller.drain()
+        finally:
+            self._calls.remove(call)
+            self._call_ended.unpark_all()
+
+    def health(self) -> Health:
+        services = self._registry.services()
+        services += [service for source in self.sources for service in source.services()]
+        services += filter(None, (self._ledger.health(), self._settings_health()))
+        error = self._closed_because()
+        if not error and not any(provider.models for provider in self._registry.providers.values()):
+            error = _NO_MODELS
+        ready = error is None
+        return Health(ready, self._settings.enabled, ready, services, __version__, error and UNAVAILABLE, error)
+
+    async def stop(self, grace: trio.CancelScope) -> None:
+        """Admit nothing more, let running calls finish until `grace` is over, and end the rest with a finish."""
+        self._stopping = True
+        for call in self._calls:
+            if not call.has_begun:
+                call.interrupt(Refused(503, UNAVAILABLE, _STOPPING))
+        await self._wait_for_calls(grace)
+        self._interrupt_all(_STOPPING)
+        await self._wait_for_calls(trio.move_on_after(1))
+
+    async def _wait_for_calls(self, patience: trio.CancelScope) -> None:
+        with patience:
+            while self._calls:
+                await self._call_ended.park()
+
+    def _closed_because(self) -> str | None:
+        return _STOPPING if self._stopping else None if self._settings.enabled else _DISABLED
+
+    def _interrupt_all(self, message: str) -> None:
+        for call in self._calls:
+            call.interrupt(Refused(503, UNAVAILABLE, message))

@@ -1,0 +1,72 @@
+"""The steps of `ask`: which model, what prompt, and how the reply is shown."""
+
+import re
+import sys
+
+import click
+
+from provider_bridge.client.blocking import BlockingClient, BlockingStream
+from provider_bridge.errors import BridgeError
+from provider_bridge.protocol import limits
+from provider_bridge.protocol.catalog import Model
+from provider_bridge.protocol.chunks import ReasoningDelta, TextDelta
+from provider_bridge.protocol.failures import too_large
+from provider_bridge.protocol.records import printable
+from provider_bridge.settings.load import load_settings
+
+_CHOICES_SHOWN = 30
+_TERMINAL_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def choose_model(client: BlockingClient, named: str | None, config: str | None, socket: str | None) -> Model:
+    models = client.catalog().models
+    if not models:
+        raise BridgeError(client.health().error)
+    if named:
+        matches = [model for model in models if model.id == named] or [m for m in models if m.model == named]
+        problem = f"No model is called {named}."
+    else:
+        settings = load_settings(config, socket)
+        route, name = settings.default_route, settings.default_model
+        matches = [model for model in models if route in (None, model.provider_id) and name in (None, model.model)]
+        problem = f"The default in the settings, {'/'.join(filter(None, (route, name)))}, is not being served."
+    if len(matches) == 1:
+        return matches[0]
+    choices = [f"  {printable(model.id)}" for model in matches or models]
+    if len(choices) > _CHOICES_SHOWN:
+        choices[_CHOICES_SHOWN:] = [f"  and {len(choices) - _CHOICES_SHOWN:,} more: provider-bridge models"]
+    raise BridgeError("\n".join([f"{'There are several models.' if matches else problem} Pick one with -m:", *choices]))
+
+
+def read_prompt(argument: str) -> str:
+    piped = b"" if sys.stdin is None or sys.stdin.isatty() else sys.stdin.buffer.read(limits.REQUEST_BYTES + 1)
+    if len(piped) > limits.REQUEST_BYTES:
+        raise too_large("Standard input", limits.REQUEST_BYTES)
+    try:
+        parts = [piped.decode("utf-8-sig"), "" if argument == "-" else argument]
+    except UnicodeDecodeError as error:
+        raise BridgeError(f"Standard input is not UTF-8 text (at byte {error.start}).") from None
+    if prompt := "\n\n".join(part for part in parts if part.strip()):
+        return prompt
+    raise click.UsageError("Give a PROMPT, or pipe one to standard input.")
+
+
+def print_reply(stream: BlockingStream, show_reasoning: bool) -> None:
+    # What a model writes must not be able to drive the terminal. A pipe gets it as it is.
+    to_terminal = sys.stdout.isatty()
+    last, in_reasoning = "\n", False
+    try:
+        for chunk in stream:
+            if isinstance(chunk, ReasoningDelta) and show_reasoning:
+                click.secho(_TERMINAL_CONTROLS.sub("", chunk.text), nl=False, err=True, dim=True)
+                in_reasoning = True
+            elif isinstance(chunk, TextDelta):
+                if in_reasoning:
+                    click.echo("\n", err=True)
+                last, in_reasoning = chunk.text, False
+                click.echo((_TERMINAL_CONTROLS.sub("", last) if to_terminal else last).encode(), nl=False)
+    finally:
+        if not last.endswith("\n"):
+            click.echo()
+    if stream.reply().finish == "max-tokens":
+        click.echo("The reply was cut off at the output limit.", err=True)

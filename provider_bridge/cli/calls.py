@@ -1,0 +1,109 @@
+"""Commands that talk to a running daemon."""
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from provider_bridge.cli import options
+
+if TYPE_CHECKING:
+    from provider_bridge.client.blocking import BlockingClient
+    from provider_bridge.protocol.catalog import Model
+
+_INTERRUPTED = 130
+
+
+@click.command()
+@options.as_json
+@options.common
+def models(config: str | None, socket: str | None, as_json: bool) -> None:
+    """List the models that the daemon serves."""
+    client = _client(config, socket)
+    catalog = client.catalog()
+    if as_json:
+        _echo_json(catalog)
+    elif not catalog.models:
+        click.echo(client.health().error, err=True)
+    else:
+        _echo_columns([("MODEL", "CONTEXT", "EFFORTS", "NAME"), *map(_model_row, catalog.models)])
+
+
+@click.command()
+@options.as_json
+@options.common
+def health(config: str | None, socket: str | None, as_json: bool) -> None:
+    """Show the state of each part of the daemon.
+
+    Exits 1 when no call can be served.
+    """
+    report = _client(config, socket).health()
+    if as_json:
+        _echo_json(report)
+    else:
+        click.echo("Ready." if report.ready else f"Not ready. {report.error}")
+        _echo_columns([(service.name, service.state, service.detail or "") for service in report.services])
+    sys.exit(0 if report.ready else 1)
+
+
+@click.command()
+@click.argument("prompt", nargs=-1)
+@click.option("-m", "--model", metavar="PROVIDER/MODEL", help="Default: the one in the settings, or the only one.")
+@click.option("-s", "--system", help="A system prompt.")
+@click.option("--effort", help="A reasoning effort that the model lists.")
+@click.option("--max-tokens", type=click.IntRange(min=1), help="Cap the length of the reply.")
+@click.option("--reasoning", is_flag=True, help="Show the model's reasoning on standard error.")
+@options.common
+def ask(
+    config: str | None,
+    socket: str | None,
+    prompt: tuple[str, ...],
+    model: str | None,
+    system: str | None,
+    effort: str | None,
+    max_tokens: int | None,
+    reasoning: bool,
+) -> None:
+    """Stream a model's answer to PROMPT.
+
+    Text piped to standard input goes before PROMPT.
+    """
+    from provider_bridge.cli.asking import choose_model, print_reply, read_prompt
+
+    try:
+        client = _client(config, socket)
+        chosen = choose_model(client, model, config, socket)
+        text = read_prompt(" ".join(prompt))
+        with client.stream(text, model=chosen, system=system, reasoning_effort=effort, max_tokens=max_tokens) as stream:
+            print_reply(stream, reasoning)
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+
+
+def _client(config: str | None, socket: str | None) -> "BlockingClient":
+    from provider_bridge.client.blocking import BlockingClient
+    from provider_bridge.settings.load import locate_socket
+
+    return BlockingClient(locate_socket(config, socket))
+
+
+def _model_row(model: "Model") -> tuple[str, ...]:
+    efforts = ",".join(effort.id for effort in model.reasoning.efforts) if model.reasoning else "-"
+    return model.id, f"{model.context_window:,}" if model.context_window else "-", efforts, model.name
+
+
+def _echo_json(record: object) -> None:
+    import msgspec
+
+    click.echo(msgspec.json.format(msgspec.json.encode(record)))
+
+
+def _echo_columns(rows: list[tuple[str, ...]]) -> None:
+    from provider_bridge.protocol.records import printable
+
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    click.echo("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
+
+
+COMMANDS: list[click.Command] = [ask, models, health]

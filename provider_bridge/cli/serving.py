@@ -1,0 +1,44 @@
+"""Commands that run the daemon."""
+
+import click
+
+from provider_bridge.cli import options
+
+_DEMO_PROMPT = "Hello through a private Unix socket, with no port opened and no key copied."
+_NEXT_STEPS = """
+To connect a real model:
+  provider-bridge install        lend the models of your DSH, and start the service
+  provider-bridge init           or write settings for Ollama, a gateway or DeepSeek
+  provider-bridge serve --demo   or keep this echo model up, to try a program against it"""
+
+
+@click.command()
+@click.option("--demo", is_flag=True, help="Also serve demo/echo, which repeats the prompt.")
+@options.common
+def serve(config: str | None, socket: str | None, demo: bool) -> None:
+    """Run the daemon in the foreground."""
+    from provider_bridge import daemon
+
+    daemon.serve(config, socket, demo)
+
+
+@click.command()
+@click.argument("prompt", default=_DEMO_PROMPT)
+@options.common
+def demo(config: str | None, socket: str | None, prompt: str) -> None:
+    """Try it with no settings, key or network."""
+    from provider_bridge.client.blocking import BlockingClient
+    from provider_bridge.demo import scratch_daemon
+
+    with scratch_daemon(config, socket) as path:
+        click.echo(f"Started the daemon on {path}")
+        click.echo("Its model demo/echo only repeats the prompt; it is not a language model.\n")
+        click.echo(f"> {prompt}")
+        with BlockingClient(path).stream(prompt, model="demo/echo") as stream:
+            for text in stream.text():
+                click.echo(text, nl=False)
+        click.echo()
+    click.echo(_NEXT_STEPS)
+
+
+COMMANDS: list[click.Command] = [serve, demo]

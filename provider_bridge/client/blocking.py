@@ -1,0 +1,92 @@
+"""The client for scripts, and for threads of programs on other event loops."""
+
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Self, TypeVar, Unpack
+
+from provider_bridge import private_socket
+from provider_bridge.client.conversation import Options, Prompt, Reply, build_request
+from provider_bridge.client.exchange import ANSWER_SECONDS, READ_BYTES, Exchange, Generation, Question, stuck
+from provider_bridge.client.locating import socket_or_default
+from provider_bridge.protocol import frames
+from provider_bridge.protocol.catalog import Catalog, Model
+from provider_bridge.protocol.chunks import Chunk, TextDelta
+from provider_bridge.protocol.health import Health
+
+T = TypeVar("T")
+
+
+class BlockingStream:
+    """The chunks of a reply."""
+
+    def __init__(self, sock: socket.socket, generation: Generation) -> None:
+        self._socket = sock
+        self._generation = generation
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> Chunk:
+        while self._generation.needs_bytes:
+            self._generation.receive(_receive(self._socket))
+        if chunk := self._generation.next_chunk():
+            return chunk
+        raise StopIteration
+
+    def text(self) -> Iterator[str]:
+        return (chunk.text for chunk in self if isinstance(chunk, TextDelta))
+
+    def reply(self) -> Reply:
+        """Read whatever is left, and return the whole reply."""
+        for _ in self:
+            pass
+        return self._generation.reply()
+
+
+class BlockingClient:
+    """Each call has its own connection, so threads can share a client and it needs no closing."""
+
+    def __init__(self, socket_path: str | os.PathLike[str] | None = None) -> None:
+        self.socket_path = socket_or_default(socket_path)
+
+    def catalog(self) -> Catalog:
+        return self._ask(Question(frames.CATALOG, Catalog))
+
+    def health(self) -> Health:
+        return self._ask(Question(frames.HEALTH, Health))
+
+    @contextmanager
+    def stream(self, prompt: Prompt, *, model: str | Model, **options: Unpack[Options]) -> Iterator[BlockingStream]:
+        """Leaving the block cancels the call."""
+        generation = Generation(build_request(prompt, model, options))
+        with private_socket.connect(self.socket_path) as sock:
+            _send_and_wait(sock, generation)
+            yield BlockingStream(sock, generation)
+
+    def complete(self, prompt: Prompt, *, model: str | Model, **options: Unpack[Options]) -> Reply:
+        with self.stream(prompt, model=model, **options) as stream:
+            return stream.reply()
+
+    def _ask(self, question: Question[T]) -> T:
+        with private_socket.connect(self.socket_path) as sock:
+            sock.settimeout(ANSWER_SECONDS)
+            _send_and_wait(sock, question)
+        return question.answer
+
+
+def _send_and_wait(sock: socket.socket, exchange: Exchange) -> None:
+    with suppress(ConnectionError):  # the answer says why
+        sock.sendall(exchange.request)
+    while not exchange.is_answered:
+        exchange.receive(_receive(sock))
+
+
+def _receive(sock: socket.socket) -> bytes:
+    try:
+        return sock.recv(READ_BYTES)
+    except ConnectionError:
+        return b""
+    except TimeoutError:
+        raise stuck() from None

@@ -1,0 +1,128 @@
+"""Wires sockets, doors, broker and sources into one nursery, and follows signals until told to stop."""
+
+import gc
+import os
+import resource
+import signal
+import socket
+from collections.abc import AsyncIterator
+from contextlib import closing, suppress
+from functools import partial
+
+import trio
+
+from provider_bridge import doors, journal
+from provider_bridge.broker.broker import Broker
+from provider_bridge.errors import BridgeError, SettingsError
+from provider_bridge.notify import feed_watchdog, notify, notify_reloading
+from provider_bridge.protocol.records import printable
+from provider_bridge.settings import paths
+from provider_bridge.settings.reload import LiveSettings
+from provider_bridge.sources.direct.source import DirectRoutes
+from provider_bridge.sources.direct.transport import Transport
+from provider_bridge.sources.dsh.source import DshLink
+from provider_bridge.sources.echo import Echo
+from provider_bridge.usage.ledger import Ledger
+from provider_bridge.wire.accepting import accept_forever
+from provider_bridge.wire.ownership import listen
+from provider_bridge.wire.pump import Pump
+
+GRACE_SECONDS = 10
+_MODELS_ANNOUNCED = 20
+
+
+def serve(config: str | None, socket_option: str | None, demo: bool) -> None:
+    settings = LiveSettings(config, socket_option)
+    path = settings.current.socket_path
+    if path is None:
+        raise SettingsError(
+            "LIBRE_DSH_PROVIDER_SOCKET is empty, which turns the socket off. Unset it, or use --socket."
+        )
+    _allow_many_files()
+    with listen(path) as (public, link), closing(Ledger(paths.state_dir())) as ledger:
+        try:
+            trio.run(_run, settings, ledger, public, link, demo)
+        except ExceptionGroup as group:
+            journal.bug(group)
+            raise BridgeError("The daemon stopped on an unexpected error.") from None
+
+
+async def _run(settings: LiveSettings, ledger: Ledger, public: socket.socket, link: socket.socket, demo: bool) -> None:
+    with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
+        async with trio.open_nursery() as nursery:
+            pump = Pump()
+            transport = Transport(pump)
+            broker = Broker(ledger, settings.health)
+            direct = DirectRoutes(transport, settings.keys, nursery, broker.refresh)
+            dsh = DshLink(broker.refresh)
+            broker.sources = [direct, *([Echo(nursery)] if demo else []), dsh]
+
+            def apply_settings() -> None:
+                current = settings.current
+                journal.tracing = current.trace
+                ledger.configure(current.usage_enabled, current.tariffs)
+                direct.configure(current)
+                broker.configure(current)
+                _log_problems(settings, broker)
+
+            def settings_changed() -> None:
+                journal.info(f"settings read again; the bridge is {'on' if settings.current.enabled else 'off'}")
+                apply_settings()
+
+            apply_settings()
+            for task in (pump.run, transport.run, ledger.run, feed_watchdog, partial(settings.watch, settings_changed)):
+                nursery.start_soon(task)
+            nursery.start_soon(accept_forever, public, partial(doors.serve, broker), pump, nursery)
+            nursery.start_soon(accept_forever, link, dsh.serve, pump, nursery)
+            gc.freeze()  # what start-up made lives for good, so collections need not visit it
+            _announce(public.getsockname(), broker)
+            notify("READY=1")
+
+            await _reload_until_stopped(signals, settings)
+            notify("STOPPING=1")
+            journal.info(f"stopping; running calls have {GRACE_SECONDS} s to finish, or until a second signal")
+            grace = trio.CancelScope(relative_deadline=GRACE_SECONDS)
+            nursery.start_soon(_cut_short, grace, signals)
+            await broker.stop(grace)
+            nursery.cancel_scope.cancel()
+
+
+async def _reload_until_stopped(signals: AsyncIterator[int], settings: LiveSettings) -> None:
+    while await anext(signals) == signal.SIGHUP:
+        notify_reloading()
+        settings.reload()
+        notify("READY=1")
+
+
+async def _cut_short(grace: trio.CancelScope, signals: AsyncIterator[int]) -> None:
+    while await anext(signals) == signal.SIGHUP:
+        pass
+    grace.cancel()
+
+
+def _allow_many_files() -> None:
+    """Each call takes two descriptors, and the usual soft limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65_536)), hard))
+
+
+def _log_problems(settings: LiveSettings, broker: Broker) -> None:
+    for warning in (*settings.current.warnings, *settings.keys.warnings):
+        journal.warning(warning)
+    for service in broker.health().services:
+        if service.state in ("degraded", "failed"):
+            journal.warning(f"{service.name}: {service.detail}")
+
+
+def _announce(path: str, broker: Broker) -> None:
+    lines = [f"Listening on {path}"]
+    if error := broker.health().error:
+        lines.append(error)
+    else:
+        models = broker.catalog().models
+        lines += [f"  {model.id}  {model.name}" for model in models[:_MODELS_ANNOUNCED]]
+        if len(models) > _MODELS_ANNOUNCED:
+            lines.append(f"  and {len(models) - _MODELS_ANNOUNCED:,} more: provider-bridge models")
+    with suppress(OSError):
+        os.write(1, "".join(f"{printable(line)}\n" for line in lines).encode())

@@ -1,0 +1,69 @@
+"""The DSH bundle: bundle_template/ with a socket's path filled in."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import yaml
+
+from provider_bridge import private_socket
+from provider_bridge.errors import BridgeError
+from provider_bridge.settings import paths
+
+PACKAGE = "@provider-bridge/dsh-bundle"
+
+_PACKAGE_FOLDER = Path(__file__).parent.parent
+# A wheel has the template inside the package; a checkout has it at the top, where DSH can install it from git.
+_TEMPLATES = (_PACKAGE_FOLDER / "bundle_template", _PACKAGE_FOLDER.parent / "bundle_template")
+
+
+def bundle_files(socket_path: str) -> dict[str, bytes]:
+    private_socket.check_path(socket_path)
+    template = next(folder for folder in _TEMPLATES if folder.is_dir())
+    row = {"id": "provider-bridge", "name": PACKAGE, "config": {"socketPath": socket_path}}
+    # Every string is quoted, so that YAML 1.1 and 1.2 both read it as text.
+    patch = yaml.safe_dump([{"insert": [row]}], default_style='"', sort_keys=False, allow_unicode=True, width=1000)
+    files = {file.name: file.read_bytes() for file in template.iterdir() if file.is_file()}
+    return files | {"cordis.patch.yml": patch.encode()}
+
+
+def write_bundle(folder: Path, socket_path: str) -> None:
+    """Write a new folder, whole or not at all."""
+    files = bundle_files(socket_path)
+    if os.path.lexists(folder):
+        raise BridgeError(f"{folder} already exists. Name a new directory, or remove that one first.")
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        draft = Path(tempfile.mkdtemp(prefix=".bundle-", dir=folder.parent))
+        try:
+            for name, content in files.items():
+                (draft / name).write_bytes(content)
+            draft.rename(folder)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    except OSError as error:
+        raise BridgeError(f"Cannot write {folder}: {error.strerror}.") from None
+
+
+def bundle_folder(socket_path: str) -> Path:
+    """Where `install` and `host connect` keep the bundle for a socket."""
+    return paths.state_dir() / f"bundle-{hashlib.sha256(os.fsencode(socket_path)).hexdigest()[:8]}"
+
+
+def ensure_bundle(socket_path: str) -> Path:
+    """Write that bundle, or bring it up to date in place, since DSH and the host link to it."""
+    folder = bundle_folder(socket_path)
+    try:
+        paths.state_dir().mkdir(0o700, parents=True, exist_ok=True)
+        if not folder.exists():
+            write_bundle(folder, socket_path)
+        for name, content in bundle_files(socket_path).items():
+            file, draft = folder / name, folder / f".{name}.new"
+            if not file.exists() or file.read_bytes() != content:
+                draft.write_bytes(content)
+                draft.replace(file)
+    except OSError as error:
+        raise BridgeError(f"Cannot write {folder}: {error.strerror}.") from None
+    return folder

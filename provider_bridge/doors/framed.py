@@ -1,0 +1,84 @@
+"""The framed door, which the Python client and the `dsh-native` adapter speak."""
+
+import msgspec
+import trio
+
+from provider_bridge.broker.admission import Lease
+from provider_bridge.broker.broker import Broker
+from provider_bridge.doors.checking import checked_request
+from provider_bridge.protocol import frames
+from provider_bridge.protocol.failures import Refused
+from provider_bridge.protocol.request_rules import parse
+from provider_bridge.wire.connection import Connection, Disconnected
+from provider_bridge.wire.frame_stream import FrameStream
+from provider_bridge.wire.turns import give_way
+
+_CATALOG_QUERY = msgspec.json.Decoder(frames.CatalogQuery)
+_NO_FIELDS = msgspec.json.Decoder(frames.NoFields)
+
+
+class FramedDoor:
+    def __init__(self, broker: Broker, connection: Connection, first: bytes) -> None:
+        self._broker = broker
+        self._connection = connection
+        self._frames = FrameStream(connection, first)
+
+    async def serve(self) -> None:
+        try:
+            await self._frames.receive_hello()
+            self._connection.send(frames.HELLO_FRAME)
+            while True:
+                await self._serve_one()
+                await give_way()
+        except Refused as refusal:  # the rest of the bytes cannot be trusted to start a frame
+            await self._frames.refuse_and_end(refusal)
+
+    async def _serve_one(self) -> None:
+        with Lease(self._broker.budget) as lease:
+            kind, payload = await self._frames.receive(lease.cover)
+            try:
+                if kind == frames.GENERATE:
+                    request = await checked_request(payload)
+                    del payload
+                    await self._broker.generate(request, self._connection, _Stream())
+                else:
+                    await self._answer(kind, payload)
+            except Refused as refusal:
+                self._connection.send(frames.record_frame(frames.ERROR, frames.Error.of(refusal)))
+        await self._connection.drain()
+
+    async def _answer(self, kind: bytes, payload: bytearray) -> None:
+        if kind == frames.CATALOG:
+            if parse(_CATALOG_QUERY, payload).watch:
+                await self._follow_catalog()
+            self._connection.send(frames.frame(frames.CATALOG, self._broker.catalog().whole))
+        elif kind == frames.HEALTH:
+            parse(_NO_FIELDS, payload)
+            self._connection.send(frames.record_frame(frames.HEALTH, self._broker.health()))
+        else:
+            raise Refused(404, "UNKNOWN_OPERATION", "The frame's kind must be C (catalog), G (generate) or S (health).")
+
+    async def _follow_catalog(self) -> None:
+        """Send the catalog now and after each change, until the caller leaves or is refused."""
+        with trio.CancelScope() as scope:
+            self._connection.watch_for_close(scope.cancel)
+            try:
+                while True:
+                    listing = self._broker.catalog()
+                    self._connection.send(frames.frame(frames.CATALOG, listing.whole))
+                    await self._connection.drain()
+                    await listing.outdated.wait()
+            finally:
+                self._connection.unwatch()
+        raise Disconnected
+
+
+class _Stream:
+    def opening(self, instance_id: str) -> bytes:
+        return frames.record_frame(frames.ACCEPTED, frames.Accepted(instance_id))
+
+    def wrap(self, lines: bytes) -> bytes:
+        return frames.frame(frames.CHUNKS, lines)
+
+    def closing(self) -> bytes:
+        return b""

@@ -1,0 +1,28 @@
+"""Telling systemd how we are, as sd_notify(3) describes. Without systemd it does nothing."""
+
+import os
+import socket
+import time
+from contextlib import suppress
+
+import trio
+
+
+def notify(state: str) -> None:
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as sock:
+            sock.sendto(state.encode(), socket.MSG_DONTWAIT, "\0" + address[1:] if address[0] == "@" else address)
+
+
+def notify_reloading() -> None:
+    notify(f"RELOADING=1\nMONOTONIC_USEC={time.monotonic_ns() // 1000}")
+
+
+async def feed_watchdog() -> None:
+    """From the event loop, so that a loop which is stuck gets the daemon restarted."""
+    microseconds = os.environ.get("WATCHDOG_USEC", "")
+    if not microseconds.isdecimal() or os.environ.get("WATCHDOG_PID") not in (None, str(os.getpid())):
+        return
+    while interval := int(microseconds) / 1e6:
+        notify("WATCHDOG=1")
+        await trio.sleep(interval / 3)

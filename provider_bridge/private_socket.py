@@ -1,0 +1,95 @@
+"""Every rule on a socket's path, owner and mode, for the daemon and its clients alike."""
+
+import os
+import shlex
+import socket
+import stat
+import struct
+import sys
+
+from provider_bridge.errors import DaemonUnavailable, UnsafeSocket
+
+PATH_BYTES = 100  # leaves room for LINK_SUFFIX in every system's socket address
+LINK_SUFFIX = ".up"
+
+
+def check_spelling(path: str) -> None:
+    """The rules that need no look at the file system."""
+    if not path.isprintable():
+        raise UnsafeSocket(f"The socket path must be printable UTF-8, and {path!a} is not. Choose another.")
+    if not os.path.isabs(path):
+        raise UnsafeSocket(f"The socket path must be absolute, and {path!r} is not. Use {os.path.abspath(path)}.")
+    normalised = "/" + os.path.normpath(path).lstrip("/")
+    if path != normalised:
+        raise UnsafeSocket(f"The socket path must be normalised, and {path!r} is not. Use {normalised}.")
+    if (size := len(path.encode())) > PATH_BYTES:
+        raise UnsafeSocket(
+            f"The socket path must be at most {PATH_BYTES} bytes, and {path} has {size}. Choose a shorter one."
+        )
+
+
+def check_path(path: str) -> None:
+    """The rules on the path and on as much of its directory as exists."""
+    check_spelling(path)
+    directory = os.path.dirname(path)
+    part = path
+    while (part := os.path.dirname(part)) != "/":
+        if os.path.islink(part):
+            physical = os.path.join(os.path.realpath(directory), os.path.basename(path))
+            raise UnsafeSocket(f"The socket path must not pass through a symlink, and {part} is one. Use {physical}.")
+    try:
+        found = os.stat(directory)
+    except FileNotFoundError:
+        return
+    except OSError as error:
+        raise UnsafeSocket(f"Cannot use {directory} for the socket: {error.strerror}. Choose another.") from None
+    if not stat.S_ISDIR(found.st_mode):
+        raise UnsafeSocket(f"The socket must be in a directory, and {directory} is not one. Choose another path.")
+    _check_private("The socket's directory", directory, found, 0o700)
+
+
+def check_socket(path: str) -> None:
+    """Every rule. Raises FileNotFoundError when only the socket is missing."""
+    check_path(path)
+    found = os.lstat(path)
+    if not stat.S_ISSOCK(found.st_mode):
+        raise UnsafeSocket(f"{path} is not a socket. Move it away, or choose another path.")
+    _check_private("The socket", path, found, 0o600)
+
+
+def _check_private(what: str, path: str, found: os.stat_result, mode: int) -> None:
+    if found.st_uid != os.geteuid():
+        raise UnsafeSocket(
+            f"{what} must be yours, and {path} belongs to uid {found.st_uid}. Choose a directory of your own."
+        )
+    if stat.S_IMODE(found.st_mode) != mode:
+        raise UnsafeSocket(
+            f"{what} must have mode {mode:04o}, and {path} has {stat.S_IMODE(found.st_mode):04o}. "
+            f"Choose a new directory for the socket alone, or run: chmod {mode:o} {shlex.quote(path)}"
+        )
+
+
+def peer_is_us(sock: socket.socket) -> bool:
+    if sys.platform == "linux":
+        credentials = sock.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)  # struct ucred
+    else:
+        credentials = sock.getsockopt(0, 1, 76)  # SOL_LOCAL, LOCAL_PEERCRED, struct xucred
+    uid: int = struct.unpack_from("4xI", credentials)[0]
+    return uid == os.geteuid()
+
+
+def connect(path: str) -> socket.socket:
+    """A blocking connection to a socket that keeps every rule."""
+    sock = socket.socket(socket.AF_UNIX)
+    try:
+        check_socket(path)
+        sock.connect(path)
+        if not peer_is_us(sock):
+            raise UnsafeSocket(f"Another user's process is listening on {path}. Choose another path.")
+    except BaseException as error:
+        sock.close()
+        if isinstance(error, OSError):
+            message = f"No daemon is listening on {path} ({error.strerror}). Start it: provider-bridge serve"
+            raise DaemonUnavailable(message) from None
+        raise
+    return sock

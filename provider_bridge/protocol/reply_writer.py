@@ -1,0 +1,145 @@
+"""Every rule of a reply's grammar. Sources write through this, so no reader meets a chunk it would refuse."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+
+import msgspec
+
+from provider_bridge.protocol import limits
+from provider_bridge.protocol.blocks import Reasoning, Text, ToolCall
+from provider_bridge.protocol.chunks import (
+    BlockEnd,
+    BlockStart,
+    BlockType,
+    Chunk,
+    Finish,
+    FinishKind,
+    Reason,
+    ReasoningDelta,
+    TextDelta,
+    ToolCallDelta,
+    Usage,
+)
+from provider_bridge.protocol.failures import failed, over_limit
+from provider_bridge.protocol.records import ABSENT, whole_characters
+from provider_bridge.protocol.redaction import Redactor
+
+
+class OpenBlock:
+    """A block that is still being written."""
+
+    __slots__ = ("call_id", "content", "half_character", "index", "name", "redactor", "sent", "type")
+
+    def __init__(self, index: int, block_type: BlockType, redactor: Redactor | None) -> None:
+        self.index = index
+        self.type = block_type
+        self.redactor = redactor
+        self.call_id = ""
+        self.name = ""
+        self.content = bytearray()
+        self.sent = 0  # how much of a tool call's content has gone out
+        self.half_character = ""
+
+
+class ReplyWriter:
+    def __init__(self) -> None:
+        self.secrets: Sequence[str] = ()
+        self.usage: Usage | None = None
+        self.finish: Finish | None = None
+        self.block_count = 0
+        self._open: dict[int, OpenBlock] = {}
+        self._call_ids: set[str] = set()
+        self._fresh: defaultdict[OpenBlock, list[str]] = defaultdict(list)
+        self._chunks: list[Chunk] = []
+
+    def open(self, block_type: BlockType) -> OpenBlock:
+        self._merge_fresh()
+        block = OpenBlock(self.block_count, block_type, Redactor(self.secrets) if self.secrets else None)
+        self.block_count += 1
+        self._open[block.index] = block
+        self._chunks.append(BlockStart(block.index, block_type))
+        return block
+
+    def append(self, block: OpenBlock, text: str) -> None:
+        self._fresh[block].append(text)
+
+    def identify(self, block: OpenBlock, call_id: str) -> None:
+        """Give a tool call its id, or a made-up one if that is blank or taken."""
+        call_id = self.clean(call_id)
+        if not call_id.strip() or call_id in self._call_ids:
+            call_id = f"call_{os.urandom(12).hex()}"
+        self._call_ids.add(call_id)
+        block.call_id = call_id
+
+    def content(self, block: OpenBlock) -> bytearray:
+        self._merge_fresh()
+        return block.content
+
+    def restate(self, block: OpenBlock, whole: str) -> None:
+        """Make `whole` the block's content, sending as a delta whatever it adds to the deltas so far."""
+        before, after = self.content(block), whole_characters(whole).encode()
+        block.half_character = ""
+        if after.startswith(before):
+            self._emit(block, after[len(before) :].decode())
+        else:
+            block.content, block.sent = bytearray(after), len(after) if block.sent else 0
+
+    def close(self, block: OpenBlock) -> None:
+        self._merge_fresh()
+        rest = (block.redactor.rest() if block.redactor else "") + whole_characters(block.half_character)
+        whole: Text | Reasoning | ToolCall
+        if block.type == "tool-call":
+            if not block.name:
+                raise failed("MALFORMED_RESPONSE", "The provider sent a tool call with no name.")
+            if not block.call_id:
+                self.identify(block, "")
+            self._emit(block, rest if rest or block.content.strip() else "{}")
+            whole = ToolCall(block.call_id, self.clean(block.name), block.content.decode())
+        else:
+            self._emit(block, rest)
+            whole = (Text if block.type == "text" else Reasoning)(block.content.decode())
+        del self._open[block.index]
+        self._chunks.append(BlockEnd(block.index, whole))
+
+    def end(self, kind: FinishKind, replay_state: msgspec.Raw = ABSENT) -> None:
+        """End a reply that did not fail."""
+        for block in list(self._open.values()):
+            if kind == "max-tokens" and not block.name:
+                block.name = "unnamed"  # cut off before its name; readers drop every call of such a reply
+            self.close(block)
+        self.finish = Finish(Reason(kind), replay_state)
+
+    def take(self) -> list[Chunk]:
+        """The chunks written since the last time."""
+        self._merge_fresh()
+        chunks, self._chunks = self._chunks, []
+        return chunks
+
+    def clean(self, text: str) -> str:
+        """A whole string from the provider, fit to pass on."""
+        return Redactor(self.secrets).whole(whole_characters(text))
+
+    def _merge_fresh(self) -> None:
+        """Text that arrived together leaves as one delta, which is cheaper here and for the reader."""
+        while self._fresh:
+            block = next(iter(self._fresh))
+            text = block.half_character + "".join(self._fresh.pop(block))
+            block.half_character = ""
+            if not text.isascii():
+                if "\ud800" <= text[-1] <= "\udbff":
+                    text, block.half_character = text[:-1], text[-1]
+                text = whole_characters(text)
+            self._emit(block, block.redactor.feed(text) if block.redactor else text)
+
+    def _emit(self, block: OpenBlock, text: str) -> None:
+        block.content += text.encode()
+        if len(block.content) > limits.CHUNK_BYTES:
+            raise over_limit("A block of the reply", limits.CHUNK_BYTES)
+        if block.type != "tool-call":
+            if text:
+                self._chunks.append((TextDelta if block.type == "text" else ReasoningDelta)(block.index, text))
+        elif block.call_id and block.sent < len(block.content):  # a delta needs the id, so it waits for one
+            name = self.clean(block.name) if block.name and not block.sent else None
+            self._chunks.append(ToolCallDelta(block.index, block.call_id, block.content[block.sent :].decode(), name))
+            block.sent = len(block.content)

@@ -1,0 +1,1 @@
+"""Direct routes: OpenAI-compatible endpoints, reached without DSH."""

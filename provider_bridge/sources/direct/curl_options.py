@@ -1,0 +1,77 @@
+"""How libcurl is set up for a request, and what its errors mean."""
+
+import ipaddress
+import os
+import ssl
+from functools import lru_cache
+from typing import Any
+from urllib.parse import urlsplit
+
+import pycurl
+
+from provider_bridge import __version__
+from provider_bridge.protocol.failures import Failure
+
+_CAUSES = {
+    pycurl.E_COULDNT_RESOLVE_PROXY: "the proxy's name could not be resolved",
+    pycurl.E_COULDNT_RESOLVE_HOST: "its host name could not be resolved",
+    pycurl.E_COULDNT_CONNECT: "nothing accepted the connection",
+    pycurl.E_OPERATION_TIMEDOUT: "connecting took too long",
+    pycurl.E_SSL_CONNECT_ERROR: "the TLS handshake failed",
+    pycurl.E_PEER_FAILED_VERIFICATION: "its certificate is not trusted (SSL_CERT_FILE can name a private CA)",
+    pycurl.E_SSL_CACERT_BADFILE: "the CA certificates could not be read",
+    pycurl.E_URL_MALFORMAT: "baseURL is not a valid URL",
+    pycurl.E_UNSUPPORTED_PROTOCOL: "it did not answer in HTTP",
+}
+
+
+def new_handle(url: str, headers: list[bytes], body: bytes | None) -> pycurl.Curl:
+    handle = pycurl.Curl()
+    for option, value in _options(url):
+        handle.setopt(option, value)
+    handle.setopt(pycurl.HTTPHEADER, [*headers, b"Expect:"])
+    if body is not None:
+        handle.setopt(pycurl.POSTFIELDS, body)
+    return handle
+
+
+def transport_failure(error: int) -> Failure:
+    """In our own words, because libcurl's may quote the URL or a proxy's password."""
+    cause = _CAUSES.get(error, "the connection broke")
+    return Failure(f"The provider could not be reached: {cause} (libcurl error {error}).", "TRANSPORT")
+
+
+@lru_cache(maxsize=256)
+def _options(url: str) -> list[tuple[int, Any]]:
+    options: list[tuple[int, Any]] = [
+        (pycurl.URL, url.encode()),
+        (pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS),
+        # A connection to each call, so that closing it cancels the call and not reading it holds the provider back.
+        (pycurl.HTTP_VERSION, pycurl.CURL_HTTP_VERSION_1_1),
+        (pycurl.USERAGENT, f"provider-bridge/{__version__}"),
+        (pycurl.CONNECTTIMEOUT, 30),
+        (pycurl.TCP_KEEPALIVE, 1),
+        (pycurl.NOSIGNAL, 1),
+        (pycurl.BUFFERSIZE, 64 * 1024),
+    ]
+    address = urlsplit(url)
+    if _is_loopback(address.hostname or ""):
+        options.append((pycurl.PROXY, ""))
+    elif address.scheme == "http" and "http_proxy" not in os.environ and (proxy := os.environ.get("HTTP_PROXY")):
+        options.append((pycurl.PROXY, proxy))  # the one proxy variable that libcurl does not read itself
+    # The wheel's libcurl was built elsewhere; Python's OpenSSL knows this system's store and SSL_CERT_FILE.
+    store = ssl.get_default_verify_paths()
+    if store.cafile:
+        options += [(pycurl.CAINFO, os.fsencode(store.cafile)), (pycurl.PROXY_CAINFO, os.fsencode(store.cafile))]
+    if store.capath and (not store.cafile or "SSL_CERT_DIR" in os.environ):
+        options.append((pycurl.CAPATH, os.fsencode(store.capath)))
+    return options
+
+
+def _is_loopback(host: str) -> bool:
+    host = host.rstrip(".")
+    try:
+        address = ipaddress.ip_address(host.removeprefix("::ffff:"))
+    except ValueError:
+        return host == "localhost" or host.endswith(".localhost")
+    return address.is_loopback or address.is_unspecified

@@ -1,0 +1,56 @@
+"""Addressing a route: its URLs, its headers and its key."""
+
+import re
+from collections.abc import Hashable
+
+from provider_bridge.errors import SettingsError
+from provider_bridge.protocol.failures import failed
+from provider_bridge.settings import paths
+from provider_bridge.settings.keys import Keys
+from provider_bridge.settings.schema import Route
+
+_CREDENTIAL_HEADER = re.compile(r"key|token|auth|secret|cookie|password", re.IGNORECASE)
+
+
+class Endpoint:
+    """A route with the key that it has right now. Raises CallFailed if that cannot be used."""
+
+    def __init__(self, route: Route, keys: Keys) -> None:
+        self._route = route
+        self._key = _read_key(route.api_key_env, keys) if route.api_key_env else None
+
+    @property
+    def revision(self) -> Hashable:
+        return revision_of(self._route, self._key)
+
+    def url(self, operation: str) -> str:
+        base, mark, query = self._route.base_url.partition("?")
+        return f"{base.rstrip('/')}/{operation}{mark}{query}"
+
+    def headers(self) -> list[bytes]:
+        headers = {"content-type": "application/json"}
+        if self._key:
+            headers["authorization"] = f"Bearer {self._key}"
+        headers |= {name.lower(): value for name, value in self._route.headers.items()}
+        return [f"{name}: {value}".encode() for name, value in headers.items()]
+
+    def secrets(self) -> list[str]:
+        """What a reply must never show. Other headers, such as an app's name, are words that a model may well use."""
+        values = [value for name, value in self._route.headers.items() if _CREDENTIAL_HEADER.search(name)]
+        return [value.rpartition(" ")[2] for value in (self._key, *values) if value]
+
+
+def revision_of(route: Route, key: str | None) -> Hashable:
+    return route.base_url, frozenset(route.headers.items()), (key or "").strip()
+
+
+def _read_key(variable: str, keys: Keys) -> str:
+    try:
+        key = (keys.get(variable) or "").strip()
+    except SettingsError as error:
+        raise failed("MISSING_CREDENTIAL", str(error)) from None
+    if not key:
+        raise failed("MISSING_CREDENTIAL", f"The key {variable} is not set. Add it to {paths.keys_file()}.")
+    if not (key.isascii() and key.isprintable()) or " " in key:
+        raise failed("INVALID_CREDENTIAL", f"The key {variable} holds characters that cannot go in a header.")
+    return key

@@ -1,0 +1,98 @@
+"""What OpenAI-compatible endpoints send, typed loosely enough for all of them."""
+
+import json
+from typing import Any
+
+import msgspec
+
+from provider_bridge.protocol.chunks import Usage
+from provider_bridge.protocol.failures import CallFailed, explained
+
+
+class Function(msgspec.Struct, gc=False):
+    name: str | None = None
+    arguments: Any = None
+
+
+class CallFragment(msgspec.Struct, gc=False):
+    index: int | str | None = None
+    id: str | int | None = None
+    function: Function | None = None
+    extra_content: Any = None
+
+
+class Delta(msgspec.Struct, gc=False):
+    content: Any = None
+    reasoning_content: Any = None
+    reasoning: Any = None
+    refusal: str | None = None
+    tool_calls: list[CallFragment] | None = None
+    function_call: Function | None = None
+
+
+class Choice(msgspec.Struct, gc=False):
+    delta: Delta | None = None
+    finish_reason: str | None = None
+    message: Delta | None = None
+    usage: Any = None
+    error: Any = None
+
+
+class Event(msgspec.Struct, gc=False):
+    choices: list[Choice] | None = None
+    usage: Any = None
+    error: Any = None
+    x_groq: Any = None
+
+
+decode_quickly = msgspec.json.Decoder(Event).decode
+
+
+def decode_leniently(payload: bytes) -> list[Event]:
+    """For what msgspec refuses: half characters, broken UTF-8, NaN, or events in an array or on lines of their own."""
+    decoder = json.JSONDecoder(strict=False)
+    text, at, values = payload.decode(errors="replace").strip(), 0, []
+    try:
+        while at < len(text):
+            value, at = decoder.raw_decode(text, at)
+            values += value if isinstance(value, list) else [value]
+            while text[at : at + 1].isspace():
+                at += 1
+        return msgspec.convert([value for value in values if value is not None], list[Event])
+    except (ValueError, RecursionError, msgspec.ValidationError):
+        raise CallFailed(explained("MALFORMED_RESPONSE")) from None
+
+
+def read_usage(reported: Any) -> Usage | None:
+    """The wire's disjoint counts, from OpenAI's overlapping ones."""
+    prompt = _count(reported, "prompt_tokens", "input_tokens")
+    output = _count(reported, "completion_tokens", "output_tokens")
+    if not prompt and not output:  # some servers fill in zeros when they did not count
+        return None
+    total = _count(reported, "total_tokens")
+    cache_read = _count(
+        reported, "prompt_tokens_details.cached_tokens", "prompt_cache_hit_tokens", "cached_tokens",
+        "cache_read_input_tokens",
+    )  # fmt: skip
+    cache_write = _count(reported, "prompt_tokens_details.cache_write_tokens", "cache_creation_input_tokens")
+    reasoning = _count(reported, "completion_tokens_details.reasoning_tokens", "reasoning_tokens")
+    if reasoning and output is not None and (reasoning > output or total == (prompt or 0) + output + reasoning):
+        output += reasoning  # xAI and Gemini count it beside the output
+    cached = (cache_read or 0) + (cache_write or 0)
+    if prompt is not None and cached <= prompt:  # if it is more, the prompt count already leaves it out
+        prompt -= cached
+    return Usage(prompt, output, total, cache_read, cache_write, reasoning)
+
+
+def _count(reported: Any, *paths: str) -> int | None:
+    """The first count that is more than zero, else zero if one says so."""
+    found = None
+    for path in paths:
+        value = reported
+        for key in path.split("."):
+            value = value.get(key) if isinstance(value, dict) else None
+        if type(value) in (int, float) and 0 <= value < 2**50:
+            found = int(value)
+            if found:
+                break
+    return found

@@ -1,0 +1,149 @@
+"""From the body of a provider's reply to chunks, with no I/O. Any split of the bytes gives the same reply."""
+
+import json
+import re
+from typing import Any
+
+import msgspec
+
+from provider_bridge.protocol.chunks import BlockType, FinishKind
+from provider_bridge.protocol.failures import CallFailed, explained
+from provider_bridge.protocol.records import ABSENT
+from provider_bridge.protocol.reply_writer import OpenBlock, ReplyWriter
+from provider_bridge.sources.direct import provider_errors
+from provider_bridge.sources.direct.events import (
+    CallFragment,
+    Choice,
+    Delta,
+    Event,
+    decode_leniently,
+    decode_quickly,
+    read_usage,
+)
+from provider_bridge.sources.direct.sse import Payloads
+from provider_bridge.sources.direct.tool_calls import ToolCalls
+
+_NATURAL_ENDS = {"stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence", "tool_use"}
+_CUT_OFF = {"length", "max_tokens", "model_length"}
+
+
+class Translation:
+    def __init__(self, reply: ReplyWriter) -> None:
+        self._reply = reply
+        self._payloads = Payloads()
+        self._tool_calls = ToolCalls(reply)
+        self._blocks: dict[BlockType, OpenBlock] = {}
+        self._finish_reason = ""
+        self._usage: Any = None
+
+    @property
+    def has_finish_reason(self) -> bool:
+        return bool(self._finish_reason)
+
+    def feed(self, data: bytes) -> None:
+        self._read(self._payloads.feed(data))
+
+    def end_of_body(self) -> None:
+        if self._payloads.is_markup:
+            raise CallFailed(explained("MALFORMED_RESPONSE"))
+        try:
+            self._read([self._payloads.rest()])
+        except CallFailed as error:
+            if error.code != "MALFORMED_RESPONSE" or self._payloads.is_document:
+                raise  # an event that was cut off is no more than a stream that was
+        if not self._reply.finish:
+            if not self._finish_reason:
+                raise CallFailed(explained("STREAM_CLOSED"))
+            self._finish()
+
+    def _read(self, payloads: list[bytes]) -> None:
+        try:
+            for payload in payloads:
+                try:
+                    event = decode_quickly(payload)
+                except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                    self._read_unusual(payload)
+                    if self._reply.finish:
+                        return
+                else:
+                    self._event(event)
+        finally:
+            if self._usage:  # some servers count in every event, and only the last matters
+                self._reply.usage, self._usage = read_usage(self._usage) or self._reply.usage, None
+
+    def _read_unusual(self, payload: bytes) -> None:
+        events = payload.rstrip().removesuffix(b"[DONE]")
+        for event in decode_leniently(events):
+            self._event(event)
+        if len(events) < len(payload.rstrip()):
+            self._finish()
+
+    def _event(self, event: Event) -> None:
+        if event.usage or event.x_groq:
+            self._count(event.usage or (isinstance(event.x_groq, dict) and event.x_groq.get("usage")))
+        if event.error:
+            raise CallFailed(provider_errors.from_event(event.error))
+        for choice in event.choices or ():
+            if delta := choice.delta:
+                self._delta(delta)
+            if choice.finish_reason or choice.message or choice.usage or choice.error:
+                self._conclude(choice)
+
+    def _delta(self, delta: Delta) -> None:
+        if reasoning := delta.reasoning_content or delta.reasoning:
+            self._write("reasoning", reasoning)
+        if text := delta.content or delta.refusal:
+            self._write("text", text)
+        if delta.tool_calls:
+            for fragment in delta.tool_calls:
+                self._tool_calls.add(fragment)
+        elif delta.function_call:
+            self._tool_calls.add(CallFragment(function=delta.function_call))
+
+    def _write(self, block_type: BlockType, content: Any) -> None:
+        if type(content) is str:
+            block = self._blocks.get(block_type) or self._blocks.setdefault(block_type, self._reply.open(block_type))
+            self._reply.append(block, content)
+        elif isinstance(content, list):
+            for part in filter(None, content):
+                self._write(block_type, part)
+        elif not isinstance(content, dict):
+            self._write(block_type, json.dumps(content))  # a token such as 42, sent as a number
+        elif thinking := content.get("thinking"):
+            self._write("reasoning", thinking)
+        elif text := content.get("text"):
+            self._write("reasoning" if content.get("type") in ("thinking", "reasoning") else block_type, text)
+
+    def _conclude(self, choice: Choice) -> None:
+        self._count(choice.usage)
+        if choice.error:
+            raise CallFailed(provider_errors.from_event(choice.error))
+        if choice.message and not self._reply.block_count:  # after deltas, a whole message only repeats them
+            for index, fragment in enumerate(choice.message.tool_calls or ()):
+                fragment.index = index
+            self._delta(choice.message)
+        reason = choice.finish_reason or ("stop" if choice.message and self._payloads.is_document else "")
+        if reason.strip() and (not self._finish_reason or self._finish_reason.lower() in _NATURAL_ENDS):
+            self._finish_reason = reason.strip()
+
+    def _count(self, usage: Any) -> None:
+        if isinstance(usage, dict):
+            self._usage = usage
+
+    def _finish(self) -> None:
+        reason = self._finish_reason.lower() or "stop"
+        kind: FinishKind = "tool-calls" if self._tool_calls else "stop"
+        if reason in _CUT_OFF:
+            kind = "max-tokens"
+        elif reason not in _NATURAL_ENDS:
+            is_a_word = re.fullmatch(r"[a-zA-Z_-]{1,40}", self._reply.clean(self._finish_reason))
+            raise CallFailed(explained(reason.upper().replace("-", "_") if is_a_word else "MALFORMED_RESPONSE"))
+        elif not self._reply.block_count:
+            raise CallFailed(explained("EMPTY_RESPONSE"))
+        self._reply.end(kind, self._replay_state())
+
+    def _replay_state(self) -> msgspec.Raw:
+        if not self._tool_calls.extra_content:
+            return ABSENT
+        state = json.dumps({"response": {"extraContent": self._tool_calls.extra_content}}, ensure_ascii=False)
+        return msgspec.Raw(self._reply.clean(state))

@@ -1,0 +1,168 @@
+"""HTTP for direct routes: libcurl's multi-socket interface, driven by the pump."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+
+import pycurl
+import trio
+
+from provider_bridge.sources.direct.curl_options import new_handle
+from provider_bridge.wire.pump import READ, WRITE, Pump
+
+_POOLED_CONNECTIONS = 128
+_LINGER_SECONDS = 1.0
+_DEAD_ON_ARRIVAL_SECONDS = 0.5
+
+_EVENTS = {pycurl.POLL_IN: READ, pycurl.POLL_OUT: WRITE, pycurl.POLL_INOUT: READ | WRITE}
+_CURL_EVENTS = {
+    READ: pycurl.CSELECT_IN,
+    WRITE: pycurl.CSELECT_OUT,
+    READ | WRITE: pycurl.CSELECT_IN | pycurl.CSELECT_OUT,
+}
+
+
+class Transfer:
+    """One request and its response."""
+
+    def __init__(self, transport: "Transport", url: str, headers: list[bytes], body: bytes | None) -> None:
+        self.error: int | None = None  # once it has ended: libcurl's code, or 0
+        self._transport = transport
+        self._listener: Callable[[bytes], None] | None = None
+        self._received: list[bytes] = []
+        self._header_lines: list[bytes] = []
+        self._sent_at = math.inf
+        self.handle = new_handle(url, headers, body)
+        self.handle.setopt(pycurl.WRITEFUNCTION, self._on_body)
+        self.handle.setopt(pycurl.HEADERFUNCTION, self._header_lines.append)
+        self.handle.setopt(pycurl.PREREQFUNCTION, self._before_sending)
+
+    def start(self, listener: Callable[[bytes], None]) -> None:
+        """`listener` gets each batch of the body; at the last, which may be empty, `error` is set."""
+        self._listener = listener
+        self._transport.add(self)
+
+    def status(self) -> int:
+        return int(self.handle.getinfo(pycurl.RESPONSE_CODE))
+
+    def headers(self) -> dict[str, str]:
+        fields = (line.decode("latin-1").partition(":") for line in self._header_lines)
+        return {name.lower(): value.strip() for name, _, value in fields}
+
+    def pause(self) -> None:
+        if self.error is None:
+            self.handle.pause(pycurl.PAUSE_RECV)
+
+    def resume(self) -> None:
+        if self.error is None:
+            self.handle.pause(pycurl.PAUSE_CONT)
+            self._transport.drive()
+
+    def close(self, linger: bool = False) -> None:
+        """With `linger`, the end of the body gets a moment to arrive, so that the connection can be used again."""
+        self._listener = None
+        if linger and self.error is None:
+            self._transport.remove_later(self)
+            self.resume()
+        else:
+            self._transport.remove(self)
+
+    def deliver(self) -> None:
+        data, self._received = b"".join(self._received), []
+        if self._listener:
+            self._listener(data)
+        elif self.error is not None:
+            self.close()
+
+    def _on_body(self, data: bytes) -> None:
+        if not self._received:
+            self._transport.arrived[self] = None
+        self._received.append(data)
+
+    def _before_sending(self, *_addresses: object) -> int:
+        # When a pooled connection dies before any response, libcurl sends the request again. That is right if the
+        # connection was dead already, which shows within a round trip. Any later, the provider may have started.
+        now = trio.current_time()
+        if now - self._sent_at > _DEAD_ON_ARRIVAL_SECONDS:
+            return pycurl.PREREQFUNC_ABORT
+        self._sent_at = now
+        return pycurl.PREREQFUNC_OK
+
+
+class Transport:
+    def __init__(self, pump: Pump) -> None:
+        self.arrived: dict[Transfer, None] = {}  # a set that keeps its order
+        self._pump = pump
+        self._running: dict[pycurl.Curl, Transfer] = {}
+        self._lingering: dict[Transfer, float] = {}
+        self._curl_due = math.inf
+        self._alarm = trio.CancelScope()
+        self._multi = pycurl.CurlMulti()
+        self._multi.setopt(pycurl.M_MAXCONNECTS, _POOLED_CONNECTIONS)
+        self._multi.setopt(pycurl.M_SOCKETFUNCTION, self._on_socket)
+        self._multi.setopt(pycurl.M_TIMERFUNCTION, self._on_timer)
+
+    async def run(self) -> None:
+        """Keep libcurl's timers."""
+        try:
+            while True:
+                with trio.CancelScope(deadline=self._next_due()) as self._alarm:
+                    await trio.sleep_forever()
+                now = trio.current_time()
+                for transfer in [transfer for transfer, until in self._lingering.items() if until <= now]:
+                    self.remove(transfer)
+                if self._curl_due <= now:
+                    self._curl_due = math.inf
+                    self.drive()
+        finally:
+            self._multi.setopt(pycurl.M_TIMERFUNCTION, lambda _: None)  # it may be called once trio has ended
+
+    def add(self, transfer: Transfer) -> None:
+        self._running[transfer.handle] = transfer
+        self._multi.add_handle(transfer.handle)
+        self.drive()
+
+    def remove(self, transfer: Transfer) -> None:
+        if self._running.pop(transfer.handle, None):
+            self._multi.remove_handle(transfer.handle)
+        self._lingering.pop(transfer, None)
+        self.arrived.pop(transfer, None)
+        transfer.handle.close()
+        self._set_alarm()
+
+    def remove_later(self, transfer: Transfer) -> None:
+        self._lingering[transfer] = trio.current_time() + _LINGER_SECONDS
+        self._set_alarm()
+
+    def drive(self, fd: int = pycurl.SOCKET_TIMEOUT, events: int = 0) -> None:
+        _, still_running = self._multi.socket_action(fd, _CURL_EVENTS.get(events, 0))
+        if still_running < len(self._running):
+            self._collect_ended()
+        while self.arrived:
+            self.arrived.popitem()[0].deliver()
+        self._set_alarm()
+
+    def _collect_ended(self) -> None:
+        _, succeeded, failed = self._multi.info_read(len(self._running))
+        for handle, error in [(handle, 0) for handle in succeeded] + [(handle, code) for handle, code, _ in failed]:
+            transfer = self._running.pop(handle)
+            self._multi.remove_handle(handle)
+            transfer.error = error
+            self.arrived[transfer] = None
+
+    def _next_due(self) -> float:
+        return min(self._curl_due, next(iter(self._lingering.values()))) if self._lingering else self._curl_due
+
+    def _set_alarm(self) -> None:
+        # Only ever earlier: an alarm that finds nothing due costs less than moving it for every call.
+        if (due := self._next_due()) < self._alarm.deadline:
+            self._alarm.deadline = due
+
+    def _on_socket(self, what: int, fd: int, _multi: object, _data: object) -> None:
+        if events := _EVENTS.get(what):
+            self._pump.watch(fd, events, partial(self.drive, fd))
+        else:
+            self._pump.unwatch(fd)
+
+    def _on_timer(self, milliseconds: int) -> None:
+        self._curl_due = math.inf if milliseconds < 0 else trio.current_time() + milliseconds / 1000

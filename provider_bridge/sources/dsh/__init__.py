@@ -1,0 +1,1 @@
+"""The models of a running DSH, lent by the plugin in bundle_template/."""

@@ -1,0 +1,83 @@
+"""One attached DSH: its control connection, and the spare connections that calls take."""
+
+import math
+from collections.abc import Callable
+
+import trio
+
+from provider_bridge.protocol import frames
+from provider_bridge.protocol.failures import Refused
+from provider_bridge.wire.connection import Connection
+
+_SPARE_SECONDS = 5
+_IDLE_SPARES = 32
+_SPARE_WANTED = frames.frame(frames.SPARE_WANTED, b"{}")
+
+
+class Line:
+    """A connection that carries one call at a time."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self.dropped = trio.Event()
+        self.on_drop: Callable[[], None] | None = None
+
+    def drop(self) -> None:
+        if self.on_drop:
+            self.on_drop()
+        self.connection.close()
+        self.dropped.set()
+
+
+class Attachment:
+    def __init__(self, control: Connection, hello: frames.Hello) -> None:
+        self.boot = hello.boot
+        self.software = hello.software
+        self._control = control
+        self._lines: set[Line] = set()
+        self._spares_in, self._spares = trio.open_memory_channel[Line](math.inf)
+
+    async def hold(self, connection: Connection) -> None:
+        """Keep a new connection for calls until it is dropped."""
+        line = Line(connection)
+        self._lines.add(line)
+        self.give_back(line)
+        try:
+            await line.dropped.wait()
+        finally:
+            self._lines.discard(line)
+
+    async def take(self) -> Line:
+        deadline = trio.current_time() + _SPARE_SECONDS
+        try:
+            while (line := self._spare_now() or await self._ask_for_spare(deadline)).connection.has_closed():
+                line.drop()
+        except trio.EndOfChannel:
+            raise Refused(502, "DSH_UNAVAILABLE", "DSH went away before it took the call.") from None
+        return line
+
+    def give_back(self, line: Line) -> None:
+        try:
+            if self._spares.statistics().current_buffer_used < _IDLE_SPARES:
+                self._spares_in.send_nowait(line)
+                return
+        except trio.ClosedResourceError:
+            pass
+        line.drop()
+
+    def detach(self) -> None:
+        self._spares_in.close()
+        for line in self._lines:
+            line.drop()
+
+    def _spare_now(self) -> Line | None:
+        try:
+            return self._spares.receive_nowait()
+        except trio.WouldBlock:
+            return None
+
+    async def _ask_for_spare(self, deadline: float) -> Line:
+        self._control.send(_SPARE_WANTED)
+        with trio.move_on_at(deadline):
+            return await self._spares.receive()
+        raise Refused(502, "DSH_UNAVAILABLE", f"DSH did not take the call within {_SPARE_SECONDS} s.")

@@ -1,0 +1,48 @@
+"""The providers that the plugin offers, checked model by model so that one bad entry hides no other."""
+
+from contextlib import suppress
+from typing import Any, Literal
+
+import msgspec
+
+from provider_bridge.protocol.catalog import Model
+from provider_bridge.protocol.records import Record
+
+_TROUBLES = {
+    "listing": "DSH is still listing its models.",
+    "hangs": "It does not answer when DSH lists its models, so the last good list stands.",
+    "throws": "It fails when DSH lists its models, so the last good list stands.",
+}
+
+
+class Offer(Record):
+    id: str
+    name: str
+    revision: int
+    models: list[dict[str, Any]]
+    trouble: Literal["listing", "hangs", "throws"] | None = None
+
+    def checked_models(self) -> list[Model]:
+        models = []
+        for listed in self.models:
+            names = {"providerId": self.id, "providerName": self.name.strip() or self.id}
+            names["name"] = str(listed.get("name") or "").strip() or listed.get("model", "")
+            with suppress(msgspec.ValidationError):
+                models.append(_with_sound_efforts(msgspec.convert(listed | names, Model)))
+        return models
+
+    def explained_trouble(self) -> str | None:
+        return _TROUBLES[self.trouble] if self.trouble else None
+
+
+class Offers(Record):
+    providers: list[Offer]
+
+
+def _with_sound_efforts(model: Model) -> Model:
+    if reasoning := model.reasoning:
+        if not reasoning.efforts:
+            model.reasoning = None
+        elif all(effort.id != reasoning.default_effort for effort in reasoning.efforts):
+            reasoning.default_effort = None
+    return model

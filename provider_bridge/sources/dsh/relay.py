@@ -1,0 +1,85 @@
+"""One call through DSH."""
+
+from collections.abc import Hashable
+
+from provider_bridge.protocol import frames, limits
+from provider_bridge.protocol.failures import Refused, failed, over_limit
+from provider_bridge.protocol.reply_writer import ReplyWriter
+from provider_bridge.protocol.requests import Request, split_system
+from provider_bridge.sources import Sink
+from provider_bridge.sources.dsh.attachment import Attachment, Line
+from provider_bridge.sources.dsh.repair import Repair
+from provider_bridge.wire.connection import Disconnected
+from provider_bridge.wire.turns import encode_in_turns
+
+
+async def call_payload(request: Request, revision: int) -> bytes:
+    # Some of DSH's adapters turn a system message into a user's, so the prompt goes in its own field.
+    system, conversation = split_system(request)
+    fields = {
+        "revision": revision,
+        "provider": request.provider,
+        "model": request.model,
+        "system": system or None,
+        "tools": request.tools or None,
+        "temperature": request.temperature,
+        "maxTokens": request.max_tokens,
+        "stop": request.stop or None,
+        "reasoningEffort": request.reasoning_effort,
+        "purpose": request.purpose,
+    }
+    return await encode_in_turns({k: v for k, v in fields.items() if v is not None}, conversation, list)
+
+
+class Relay:
+    _sink: Sink
+
+    def __init__(self, dsh: Attachment, line: Line, payload: bytes, revision: Hashable, reply: ReplyWriter) -> None:
+        self.revision = revision
+        self._dsh = dsh
+        self._line = line
+        self._payload = payload
+        self._reply = reply
+        self._frames = frames.FrameReader()
+        self._repair = Repair(reply)
+
+    async def start(self, sink: Sink) -> None:
+        self._sink = sink
+        self._line.on_drop = lambda: sink.advance(self._receive, b"")
+        connection = self._line.connection
+        connection.send(frames.frame(frames.GENERATE, self._payload))
+        self._payload = b""
+        try:
+            await connection.drain()
+        except Disconnected:
+            self._line.drop()
+        self.resume()
+
+    def pause(self) -> None:
+        self._line.connection.unwatch()
+
+    def resume(self) -> None:
+        if not self._line.dropped.is_set():
+            self._line.connection.watch(self._on_readable)
+
+    def close(self) -> None:
+        self._line.on_drop = None
+        self.pause()
+        if self._reply.finish and not self._frames.buffered:
+            self._dsh.give_back(self._line)
+        else:
+            self._line.drop()  # which the plugin takes as the signal to abort
+
+    def _on_readable(self, _events: int) -> None:
+        if (data := self._line.connection.receive_now()) is not None:
+            self._sink.advance(self._receive, data)
+
+    def _receive(self, data: bytes) -> None:
+        if not data:
+            raise failed("TRANSPORT", "DSH went away during the call.")
+        self._frames.feed(data)
+        try:
+            while not self._reply.finish and (frame := self._frames.next()):
+                self._repair.feed(frame[1])
+        except Refused:
+            raise over_limit("A chunk of the reply", limits.CHUNK_BYTES) from None

@@ -1,0 +1,147 @@
+"""From DSH's chunks to ones that the strictest reader accepts, with no I/O."""
+
+import json
+import re
+from typing import Any
+
+import msgspec
+
+from provider_bridge.protocol.chunks import BlockType, Finish, Reason, Usage
+from provider_bridge.protocol.failures import CallFailed, Failure, explained, is_request_id
+from provider_bridge.protocol.records import ABSENT, Record
+from provider_bridge.protocol.reply_writer import OpenBlock, ReplyWriter
+
+_BLOCK_TYPES: dict[str | None, BlockType] = {
+    "text": "text",
+    "text-delta": "text",
+    "reasoning": "reasoning",
+    "reasoning-delta": "reasoning",
+    "tool-call": "tool-call",
+    "tool-call-delta": "tool-call",
+}
+
+
+class _Loose(Record):
+    """Any chunk or block. Keys that are not listed here are dropped."""
+
+    type: str
+    index: int = 0
+    block_type: str | None = None
+    text: str | None = None
+    id: str | None = None
+    name: str | None = None
+    arguments: str | None = None
+    arguments_delta: str | None = None
+    block: "_Loose | None" = None
+    usage: dict[str, Any] | None = None
+    reason: dict[str, Any] | None = None
+    replay_state: Any = None
+
+
+_decode_lines = msgspec.json.Decoder(_Loose).decode_lines
+
+
+class Repair:
+    def __init__(self, reply: ReplyWriter) -> None:
+        self._reply = reply
+        self._blocks: dict[int, OpenBlock | None] = {}  # by DSH's index; None once ended
+        self._dropped_a_block = False
+
+    def feed(self, lines: bytes | bytearray) -> None:
+        for chunk in _decode(lines):
+            if chunk.type == "finish":
+                self._finish(chunk.reason or {}, chunk.replay_state)
+                return
+            if chunk.type == "usage":
+                self._reply.usage = _usage(chunk.usage or {}) or self._reply.usage
+            elif chunk.type == "block-start":
+                self._block(chunk.index, chunk.block_type)
+            elif chunk.type == "block-end" and chunk.block:
+                self._end_block(chunk.index, chunk.block)
+            elif chunk.type in _BLOCK_TYPES and (block := self._block(chunk.index, chunk.type)):
+                if block.type == "tool-call":
+                    self._identify(block, chunk)
+                self._reply.append(block, chunk.text or chunk.arguments_delta or "")
+
+    def _block(self, index: int, stated_type: str | None) -> OpenBlock | None:
+        block_type = _BLOCK_TYPES.get(stated_type)
+        if index not in self._blocks:
+            self._blocks[index] = self._reply.open(block_type) if block_type else None
+            self._dropped_a_block |= not block_type
+        block = self._blocks[index]
+        if block and block.type != block_type:
+            raise CallFailed(explained("MALFORMED_RESPONSE"))
+        return block
+
+    def _identify(self, block: OpenBlock, stated: _Loose) -> None:
+        """A blank id or name never erases an earlier one, and is filled in by a later one."""
+        if not block.call_id and stated.id and stated.id.strip():
+            self._reply.identify(block, stated.id)
+        if stated.name and stated.name.strip():
+            block.name = stated.name
+
+    def _end_block(self, index: int, whole: _Loose) -> None:
+        if not (block := self._block(index, whole.type)):
+            return
+        self._blocks[index] = None
+        if content := whole.text or whole.arguments:
+            self._reply.restate(block, content)
+        if block.type == "tool-call":
+            self._identify(block, whole)
+            if not block.name:
+                return  # whether that is a fault depends on the finish
+        self._reply.close(block)
+
+    def _finish(self, reason: dict[str, Any], replay_state: Any) -> None:
+        kind = reason.get("kind")
+        if kind in ("stop", "tool-calls", "max-tokens"):
+            self._reply.end(kind, self._replay(replay_state))
+        else:
+            stated = reason.get("failure") or {"code": str(kind).upper().replace("-", "_")}
+            self._reply.finish = Finish(Reason("aborted" if kind == "aborted" else "error", _failure(stated)))
+
+    def _replay(self, state: Any) -> msgspec.Raw:
+        if not isinstance(state, dict) or state.get("response") is None:
+            return ABSENT
+        kept = {"response": state["response"]}
+        if isinstance(state.get("blocks"), list):
+            if self._dropped_a_block:
+                return ABSENT  # its entries go by position
+            kept["blocks"] = state["blocks"]
+        return msgspec.Raw(self._reply.clean(json.dumps(kept, ensure_ascii=False, separators=(",", ":"))))
+
+
+def _decode(lines: bytes | bytearray) -> list[_Loose]:
+    try:
+        return _decode_lines(lines)
+    except msgspec.DecodeError:  # half a character, or a newer kind of chunk that uses a key in another way
+        return [chunk for line in lines.splitlines() if (chunk := _decode_leniently(line))]
+
+
+def _decode_leniently(line: bytes | bytearray) -> _Loose | None:
+    try:
+        chunk = json.loads(line)
+        if chunk["type"] not in (*_BLOCK_TYPES, "block-start", "block-end", "usage", "finish"):
+            return None
+        return msgspec.convert(chunk, _Loose)
+    except (ValueError, TypeError, KeyError, msgspec.ValidationError):
+        raise CallFailed(explained("MALFORMED_RESPONSE")) from None
+
+
+def _integer(value: Any, least: int, most: int = 2**50) -> int | None:
+    return round(value) if type(value) in (int, float) and least <= value <= most else None
+
+
+def _usage(stated: dict[str, Any]) -> Usage | None:
+    counts = [_integer(stated.get(key), 0) for key in Usage.__struct_encode_fields__]
+    return Usage(*counts) if any(counts) else None  # DSH's pi-ai adapter reports unknown usage as zeros
+
+
+def _failure(stated: dict[str, Any]) -> Failure:
+    code, request_id = str(stated.get("code")), stated.get("requestId")
+    failure = explained(code if re.fullmatch(r"[A-Z][A-Z0-9_]{0,63}", code) else "UNKNOWN")
+    failure.status = _integer(stated.get("status"), 100, 599)
+    failure.provider_retry_after_ms = _integer(stated.get("providerRetryAfterMs"), 1)
+    failure.offload_images = _integer(stated.get("offloadImages"), 1)
+    failure.request_id = request_id if is_request_id(request_id) else None
+    return failure

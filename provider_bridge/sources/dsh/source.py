@@ -1,0 +1,98 @@
+"""The DSH link: the second socket, which the plugin dials, and the providers that it brings."""
+
+import math
+from collections.abc import Callable
+
+import msgspec
+import trio
+
+from provider_bridge import journal
+from provider_bridge.protocol import frames
+from provider_bridge.protocol.failures import Refused
+from provider_bridge.protocol.health import Service
+from provider_bridge.protocol.reply_writer import ReplyWriter
+from provider_bridge.protocol.request_rules import parse
+from provider_bridge.protocol.requests import Request
+from provider_bridge.sources import Flow, Provider
+from provider_bridge.sources.dsh.attachment import Attachment
+from provider_bridge.sources.dsh.offers import Offer, Offers
+from provider_bridge.sources.dsh.relay import Relay, call_payload
+from provider_bridge.wire.connection import Connection
+from provider_bridge.wire.frame_stream import FrameStream
+
+_OFFERS = msgspec.json.Decoder(Offers)
+_SECOND_DSH = "Only one DSH can attach to a socket. Give the second one a socket of its own, with its own daemon."
+_HANDOVER_SECONDS = 0.2
+_REFUSAL_SHOWN_SECONDS = 5  # a refused plugin tries again sooner than this
+
+
+class DshLink:
+    def __init__(self, on_change: Callable[[], None]) -> None:
+        self._on_change = on_change
+        self._dsh: Attachment | None = None
+        self._providers: list[Provider] = []
+        self._refusal = ""
+        self._refused_at = -math.inf
+
+    def providers(self) -> list[Provider]:
+        return self._providers
+
+    def services(self) -> list[Service]:
+        if refusal := self._recent_refusal():
+            return [Service("dsh", "degraded" if self._dsh else "failed", f"A DSH was refused. {refusal}")]
+        if self._dsh:
+            return [Service("dsh", "ready", self._dsh.software or None)]
+        return [Service("dsh", "off", "No DSH is attached.")]
+
+    async def serve(self, connection: Connection) -> None:
+        stream = FrameStream(connection)
+        try:
+            hello = await stream.receive_hello()
+            if hello.role == "control":
+                await self._attach(stream, hello)
+            elif hello.role == "spare" and self._dsh and hello.boot == self._dsh.boot:
+                await self._dsh.hold(connection)
+        except Refused as refusal:
+            if str(refusal) != self._recent_refusal():
+                journal.warning(f"refused a DSH: {refusal}")
+            self._refusal, self._refused_at = str(refusal), trio.current_time()
+            await stream.refuse_and_end(refusal)
+
+    async def _attach(self, stream: FrameStream, hello: frames.Hello) -> None:
+        if self._dsh:
+            await trio.sleep(_HANDOVER_SECONDS)  # a reloading plugin may be back before we have seen it leave
+        if self._dsh:
+            raise Refused(409, "DSH_ALREADY_ATTACHED", _SECOND_DSH)
+        self._dsh = dsh = Attachment(stream.connection, hello)
+        self._refused_at = -math.inf
+        journal.info(f"DSH attached ({hello.software})")
+        try:
+            stream.connection.send(frames.HELLO_FRAME)
+            while True:
+                kind, payload = await stream.receive(patience=math.inf)
+                if kind == frames.PROVIDERS:
+                    self._providers = [_Lent(dsh, offer) for offer in parse(_OFFERS, payload).providers]
+                    self._on_change()
+        finally:
+            dsh.detach()
+            self._dsh, self._providers = None, []
+            journal.info("DSH detached")
+            self._on_change()
+
+    def _recent_refusal(self) -> str | None:
+        return self._refusal if trio.current_time() - self._refused_at < _REFUSAL_SHOWN_SECONDS else None
+
+
+class _Lent(Provider):
+    def __init__(self, dsh: Attachment, offer: Offer) -> None:
+        super().__init__(offer.id, offer.checked_models(), (dsh.boot, offer.revision))
+        self._dsh = dsh
+        self._plugin_revision = offer.revision
+        self._trouble = offer.explained_trouble()
+
+    async def prepare(self, request: Request, reply: ReplyWriter) -> Flow:
+        payload = await call_payload(request, self._plugin_revision)
+        return Relay(self._dsh, await self._dsh.take(), payload, self.revision, reply)
+
+    def trouble(self) -> str | None:
+        return self._trouble

@@ -1,0 +1,67 @@
+"""The demo's stand-in for a model: it repeats the prompt, a word at a time."""
+
+import re
+from collections.abc import Hashable
+
+import trio
+
+from provider_bridge.protocol.catalog import Model
+from provider_bridge.protocol.health import Service
+from provider_bridge.protocol.reply_writer import ReplyWriter
+from provider_bridge.protocol.requests import Request, text_of
+from provider_bridge.sources import Flow, Provider, Sink
+
+MODEL = Model("demo", "echo", "Echo (repeats the prompt; not a language model)", "Demo")
+
+_PACED_WORDS = 40
+_WORD_SECONDS = 0.03
+
+
+class Echo(Provider):
+    """Both the source and its only provider."""
+
+    def __init__(self, nursery: trio.Nursery) -> None:
+        super().__init__(MODEL.provider_id, [MODEL], revision=None)
+        self._nursery = nursery
+
+    def providers(self) -> list[Provider]:
+        return [self]
+
+    def services(self) -> list[Service]:
+        return []
+
+    def trouble(self) -> None:
+        return None
+
+    async def prepare(self, request: Request, reply: ReplyWriter) -> Flow:
+        return _Echoing(f"[echo] {text_of(request.messages[-1].content)}", reply, self._nursery)
+
+
+class _Echoing:
+    revision: Hashable = None
+
+    def __init__(self, text: str, reply: ReplyWriter, nursery: trio.Nursery) -> None:
+        self._words = re.split(r"(?<=\s)(?=\S)", text, maxsplit=_PACED_WORDS)
+        self._reply = reply
+        self._nursery = nursery
+        self._scope = trio.CancelScope()
+
+    async def start(self, sink: Sink) -> None:
+        self._nursery.start_soon(self._speak, sink)
+
+    async def _speak(self, sink: Sink) -> None:
+        block = self._reply.open("text")
+        with self._scope:
+            for word in self._words:
+                sink.advance(lambda text: self._reply.append(block, text), word)
+                await trio.sleep(_WORD_SECONDS)
+            sink.advance(lambda _: self._reply.end("stop"), None)
+
+    def pause(self) -> None:
+        """The reply is no longer than the request, so there is nothing to hold back."""
+
+    def resume(self) -> None:
+        pass
+
+    def close(self) -> None:
+        self._scope.cancel()

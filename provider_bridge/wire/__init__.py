@@ -1,0 +1,1 @@
+"""Sockets inside the daemon: owning them, and moving bytes over them cheaply."""

@@ -1,0 +1,121 @@
+"""An accepted connection. Each operation is tried at once, and awaits only if it would block."""
+
+import socket
+from collections import deque
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import trio
+
+from provider_bridge.protocol import limits
+from provider_bridge.wire.pump import READ, Pump
+from provider_bridge.wire.turns import give_way
+
+_READ_BYTES = 120 * 1024  # below the size at which each allocation becomes a system call
+_READS_A_TURN = 16
+_LINGER_SECONDS = 5.0
+_CLOSED = -1
+
+
+class Disconnected(Exception):
+    """The peer closed, or made no progress for too long."""
+
+
+class Connection:
+    def __init__(self, sock: socket.socket, pump: Pump) -> None:
+        sock.setblocking(False)
+        self._socket = sock
+        self._fd = sock.fileno()
+        self._pump = pump
+        self._read_ahead = b""
+        self._reads = 0
+        self.backlog: deque[bytes | memoryview] = deque()
+
+    def receive_now(self) -> bytes | None:
+        """What has arrived: None for nothing yet, and no bytes once the peer has closed."""
+        try:
+            return self._socket.recv(_READ_BYTES)
+        except BlockingIOError:
+            return None
+        except OSError:
+            return b""
+
+    async def receive(self, patience: float | None = None) -> bytes:
+        if self._read_ahead:
+            data, self._read_ahead = self._read_ahead, b""
+            return data
+        self._reads += 1
+        if self._reads % _READS_A_TURN == 0:
+            await give_way()
+        while (received := self.receive_now()) is None:
+            await self._wait(trio.lowlevel.wait_readable, patience or limits.STALL_SECONDS)
+        if not received:
+            raise Disconnected
+        return received
+
+    def send(self, data: bytes) -> None:
+        """Write what the kernel will take. The rest joins the backlog, and a failure shows in `drain`."""
+        if not self.backlog:
+            try:
+                sent = self._socket.send(data)
+            except OSError:
+                sent = 0
+            if sent == len(data):
+                return
+            self.backlog.append(memoryview(data)[sent:])
+        else:
+            self.backlog.append(data)
+
+    async def drain(self) -> None:
+        while self.backlog:
+            try:
+                sent = self._socket.send(self.backlog[0])
+            except BlockingIOError:
+                await self._wait(trio.lowlevel.wait_writable, limits.STALL_SECONDS)
+                continue
+            except OSError:
+                raise Disconnected from None
+            if rest := memoryview(self.backlog.popleft())[sent:]:
+                self.backlog.appendleft(rest)
+
+    async def send_last(self, data: bytes) -> None:
+        """Refuse a peer that may still be sending. Closing on it at once would lose it the refusal."""
+        self.send(data)
+        await self.drain()
+        with trio.move_on_after(_LINGER_SECONDS), suppress(OSError, Disconnected):
+            self._socket.shutdown(socket.SHUT_WR)
+            while True:
+                await self.receive()
+
+    def watch(self, on_readable: Callable[[int], None]) -> None:
+        self._pump.watch(self._fd, READ, on_readable)
+
+    def unwatch(self) -> None:
+        self._pump.unwatch(self._fd)
+
+    def watch_for_close(self, on_close: Callable[[], None]) -> None:
+        def on_readable(_events: int) -> None:
+            if self.has_closed():
+                self.unwatch()
+                on_close()
+
+        self.watch(on_readable)
+
+    def has_closed(self) -> bool:
+        """Keeps a little of any request sent early for `receive`; a peer that sends more counts as gone."""
+        data = self.receive_now()
+        self._read_ahead += data or b""
+        return data == b"" or len(self._read_ahead) > limits.MIB
+
+    def close(self) -> None:
+        if self._fd != _CLOSED:
+            self.unwatch()
+            trio.lowlevel.notify_closing(self._fd)
+            self._socket.close()
+            self._fd = _CLOSED  # the number may soon be another connection's
+
+    async def _wait(self, until_ready: Callable[[int], Awaitable[None]], patience: float) -> None:
+        with trio.move_on_after(patience), suppress(trio.ClosedResourceError):
+            await until_ready(self._fd)
+            return
+        raise Disconnected

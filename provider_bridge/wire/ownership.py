@@ -1,0 +1,123 @@
+"""Making a private socket, and proving later that a leftover one is ours to remove.
+
+Beside each socket is a lock file. Its lock keeps a second daemon out; its text records which socket we made.
+"""
+
+import fcntl
+import os
+import shlex
+import socket
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from provider_bridge import private_socket
+from provider_bridge.errors import SocketInUse, UnsafeSocket
+
+_NOT_BOUND_YET = 0
+_BIND_NANOSECONDS = 1_000_000_000
+
+
+@contextmanager
+def listen(path: str) -> Iterator[tuple[socket.socket, socket.socket]]:
+    """The public socket and the DSH link's. On exit each is removed, if it is still ours."""
+    private_socket.check_path(path)
+    with ExitStack() as stack:
+        try:
+            with _umask(0o077):
+                os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+            private_socket.check_path(path)
+            public = stack.enter_context(_own(path))
+            link = stack.enter_context(_own(path + private_socket.LINK_SUFFIX))
+        except OSError as error:
+            raise UnsafeSocket(f"Cannot create {error.filename or path}: {error.strerror}.") from None
+        yield public, link
+
+
+@contextmanager
+def _own(path: str) -> Iterator[socket.socket]:
+    with _locked(path) as record, socket.socket(socket.AF_UNIX) as listener:
+        _reclaim(path, record)
+        _write(record, _NOT_BOUND_YET, time.time_ns())  # in case we are killed before the next record
+        with _umask(0o177):
+            listener.bind(path)
+        try:
+            made = os.lstat(path)
+            _write(record, made.st_ino, made.st_mtime_ns)
+            os.fsync(record)  # the socket file outlives a power cut, so its record must
+            listener.listen(socket.SOMAXCONN)
+            listener.setblocking(False)
+            yield listener
+        finally:
+            if os.path.lexists(path) and _is_recorded(os.lstat(path), record):
+                os.unlink(path)
+
+
+@contextmanager
+def _locked(path: str) -> Iterator[int]:
+    with _umask(0o177):
+        record = os.open(f"{path}.lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+    try:
+        try:
+            fcntl.flock(record, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise SocketInUse(f"Another provider-bridge is serving {path}. Stop it, or use another --socket.") from None
+        yield record
+    finally:
+        os.close(record)
+
+
+def _reclaim(path: str, record: int) -> None:
+    try:
+        found = os.lstat(path)
+    except FileNotFoundError:
+        return
+    if not stat.S_ISSOCK(found.st_mode):
+        kind = "a symlink" if stat.S_ISLNK(found.st_mode) else "not a socket"
+        raise UnsafeSocket(f"{path} is {kind}, and is never replaced. Move it away, or choose another path.")
+    if _is_live(path):
+        raise SocketInUse(
+            f"Another program is listening on {path}. Stop it, or use another --socket. "
+            "If it is DSH's @libre-webui/dsh-native-provider, remove that plugin."
+        )
+    if not _is_recorded(found, record):
+        raise UnsafeSocket(
+            f"{path} is a stale socket that this daemon did not make. If nothing needs it, run: rm {shlex.quote(path)}"
+        )
+    os.unlink(path)
+
+
+def _is_live(path: str) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.setblocking(False)
+        try:
+            probe.connect(path)
+        except ConnectionRefusedError:
+            return False
+        except BlockingIOError:
+            pass  # its queue is full
+        return True
+
+
+def _write(record: int, inode: int, made_ns: int) -> None:
+    os.pwrite(record, b"%020d %020d\n" % (inode, made_ns), 0)
+
+
+def _is_recorded(found: os.stat_result, record: int) -> bool:
+    try:
+        inode, made_ns = map(int, os.pread(record, 42, 0).split())
+    except ValueError:
+        return False
+    if inode == _NOT_BOUND_YET:
+        return abs(found.st_mtime_ns - made_ns) < _BIND_NANOSECONDS
+    return (found.st_ino, found.st_mtime_ns) == (inode, made_ns)  # inode numbers alone are reused at once
+
+
+@contextmanager
+def _umask(mask: int) -> Iterator[None]:
+    before = os.umask(mask)
+    try:
+        yield
+    finally:
+        os.umask(before)

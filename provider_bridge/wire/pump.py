@@ -1,0 +1,54 @@
+"""One task that serves every stream.
+
+Waking a trio task for each token would cost more than all other work on it. So streams register plain callbacks
+here, and a token goes from the provider's socket to the caller's without an await.
+"""
+
+import selectors
+from collections.abc import Callable
+
+import trio
+
+READ = selectors.EVENT_READ
+WRITE = selectors.EVENT_WRITE
+
+_CROWD = 8  # with this many busy streams, tokens wait to share a wake-up
+_SHARED_WAKE_UP_SECONDS = 0.003  # the system rounds it up to the next millisecond
+_BUSY_SECONDS = 0.1
+
+
+class Pump:
+    def __init__(self) -> None:
+        self._selector = selectors.DefaultSelector()
+        self._callbacks: dict[int, Callable[[int], None]] = {}
+        self._last_ready: dict[int, float] = {}
+
+    def watch(self, fd: int, events: int, callback: Callable[[int], None]) -> None:
+        """Call `callback(events)` whenever `fd` is ready. It must not block or raise."""
+        (self._selector.modify if fd in self._callbacks else self._selector.register)(fd, events)
+        self._callbacks[fd] = callback
+
+    def unwatch(self, fd: int) -> None:
+        if self._callbacks.pop(fd, None):
+            self._selector.unregister(fd)
+            self._last_ready.pop(fd, None)
+
+    async def run(self) -> None:
+        fileno = self._selector.fileno()
+        while True:
+            await trio.lowlevel.wait_readable(fileno)
+            while self._serve_ready(began := trio.current_time()) and self._is_crowded(began):
+                await trio.sleep_until(began + _SHARED_WAKE_UP_SECONDS)
+
+    def _serve_ready(self, now: float) -> bool:
+        ready = self._selector.select(0)
+        for key, events in ready:
+            if callback := self._callbacks.get(key.fd):  # an earlier callback may have unwatched it
+                self._last_ready[key.fd] = now
+                callback(events)
+        return bool(ready)
+
+    def _is_crowded(self, now: float) -> bool:
+        if len(self._last_ready) >= _CROWD:
+            self._last_ready = {fd: at for fd, at in self._last_ready.items() if now - at < _BUSY_SECONDS}
+        return len(self._last_ready) >= _CROWD
