@@ -53,7 +53,6 @@ class LedgerError(BridgeError):
 
 def version_of(db: sqlite3.Connection) -> int:
     """The schema's version, 0 for an empty file. Refuses a file that this release must leave alone."""
-    version: int
     version, application, tables = db.execute(
         "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_user_version, pragma_application_id"
     ).fetchone()
@@ -63,7 +62,7 @@ def version_of(db: sqlite3.Connection) -> int:
         raise LedgerError(
             f"it has schema version {version} and this release knows up to {len(MIGRATIONS)}. Upgrade provider-bridge"
         )
-    return version
+    return int(version)
 
 
 def is_current(db: sqlite3.Connection) -> bool:
@@ -85,8 +84,6 @@ def connect(path: Path, mode: str, patience: float) -> sqlite3.Connection:
 
 def cause(error: Exception) -> str:
     """Why the file cannot be used, with the mend where there is one."""
-    if isinstance(error, sqlite3.Error) and getattr(error, "sqlite_errorname", "").startswith(
-        ("SQLITE_CORRUPT", "SQLITE_NOTADB")
-    ):
+    if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
         return f"it is damaged ({error}). Move it away to start a new ledger"
     return str(error)

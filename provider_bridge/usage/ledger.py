@@ -6,6 +6,7 @@ A call is written twice. Its first row already says that it was interrupted, so 
 import re
 import sqlite3
 import time
+from collections.abc import Sequence
 from itertools import count, islice
 from pathlib import Path
 from typing import Literal
@@ -14,10 +15,10 @@ import msgspec
 import trio
 
 from provider_bridge.protocol.chunks import Usage
-from provider_bridge.protocol.health import Service
+from provider_bridge.protocol.health import Service, State
 from provider_bridge.protocol.identities import usage_id
 from provider_bridge.settings.schema import Tariff, Tariffs
-from provider_bridge.usage import database, runs
+from provider_bridge.usage import database
 from provider_bridge.usage.writer import Row, Series, Writer
 
 Outcome = Literal["succeeded", "failed", "cancelled"]
@@ -45,12 +46,10 @@ class Entry(msgspec.Struct, gc=False):
 
 class Ledger:
     def __init__(self, state_dir: Path) -> None:
-        self._state_dir = state_dir
-        self._run = runs.new_run()
+        self._writer = Writer(state_dir)
         self._serials = count()
         self._enabled = False
         self._tariffs: Tariffs = {}
-        self._writer: Writer | None = None
         self._trouble: str | None = None  # while set, only `run` and `close` touch the file
         self._troubled = trio.Event()
         self._waiting: dict[int, Row] = {}  # by serial
@@ -60,8 +59,8 @@ class Ledger:
         """Apply settings to the calls that begin from now on."""
         self._enabled = enabled
         self._tariffs = tariffs
-        if enabled and not (self._writer or self._trouble):
-            self._write([], PATIENCE)
+        if enabled and not self._trouble:
+            self._write([], PATIENCE)  # so that health knows before the first call does
 
     def begin(self, provider: str, model: str, purpose: str | None) -> Entry:
         """Call just before the request goes to the provider."""
@@ -86,11 +85,11 @@ class Ledger:
     def health(self) -> Service:
         notes = []
         if self._trouble:
-            notes.append(f"Cannot write {self._state_dir / database.FILE_NAME}: {self._trouble}.")
+            notes.append(f"Cannot write {self._writer.path}: {self._trouble}.")
             notes.append(f"Rows waiting: {len(self._waiting)}.")
         if notes or self._lost:
             notes.append(f"Rows lost: {self._lost}.")
-        state: Literal["degraded", "ready", "off"] = "degraded" if self._trouble else "ready"
+        state: State = "degraded" if self._trouble else "ready"
         return Service("ledger", state if self._enabled or self._waiting else "off", " ".join(notes) or None)
 
     async def run(self) -> None:
@@ -107,13 +106,13 @@ class Ledger:
         """Give the waiting rows a last try, and let go of the file."""
         while self._waiting and self._retry(patience=0.5):
             pass
-        self._disconnect()
+        self._writer.close()
 
     def _record(self, entry: Entry, result: tuple[int | str | None, ...]) -> bool:
         """Write or queue the call's row. False if there was no room for it."""
         if entry.series is None:
             return True
-        row = (entry.series, (entry.started_ms, self._run, entry.serial, *result))
+        row = (entry.series, (entry.started_ms, self._writer.run.number, entry.serial, *result))
         if not self._trouble and self._write([row], PATIENCE):
             return True
         if len(self._waiting) >= WAITING_ROWS and entry.serial not in self._waiting:
@@ -133,22 +132,15 @@ class Ledger:
 
     def _write(self, rows: list[Row], patience: float) -> bool:
         try:
-            self._writer = self._writer or Writer(self._state_dir, self._run, patience)
-            self._writer.write(rows)
+            self._writer.write(rows, patience)
         except (sqlite3.Error, OSError, database.LedgerError) as error:
             self._trouble = database.cause(error)
             self._troubled.set()
-            self._disconnect()
             return False
         return True
 
-    def _disconnect(self) -> None:
-        if self._writer:
-            self._writer.close()
-            self._writer = None
 
-
-def _counts(usage: Usage | None) -> tuple[int | None, ...] | list[int | None]:
+def _counts(usage: Usage | None) -> Sequence[int | None]:
     if usage is None:
         return _UNKNOWN
     reported = (

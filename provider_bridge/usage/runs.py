@@ -11,29 +11,31 @@ from pathlib import Path
 FILE_NAME = "usage.runs"
 
 
-def new_run() -> int:
-    return int.from_bytes(os.urandom(5))
+class Run:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.number = int.from_bytes(os.urandom(5))
+        self._descriptor: int | None = None
+
+    def hold(self) -> None:
+        self.release()  # the file may have been replaced since the last time
+        self._descriptor = os.open(self.path, os.O_WRONLY)
+        fcntl.lockf(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, self.number)
+
+    def release(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
 
 
-def hold(state_dir: Path, run: int) -> int:
-    """Mark the run alive until the returned descriptor is closed."""
-    descriptor = os.open(state_dir / FILE_NAME, os.O_WRONLY)
+def is_alive(path: Path, number: int) -> bool:
     try:
-        fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, run)
-    except OSError:
-        os.close(descriptor)
-        raise
-    return descriptor
-
-
-def is_alive(state_dir: Path, run: int) -> bool:
-    try:
-        file = (state_dir / FILE_NAME).open("rb")
+        file = path.open("rb")
     except FileNotFoundError:
         return False
     with file:
         try:
-            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB, 1, run)
+            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB, 1, number)
         except (BlockingIOError, PermissionError):  # POSIX allows either
             return True
         return False

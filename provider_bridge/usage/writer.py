@@ -1,8 +1,9 @@
 """Puts rows in the ledger's file, or raises. What to do about a failure is the business of ledger.py."""
 
 import os
+import sqlite3
 from collections.abc import Iterable
-from contextlib import ExitStack, closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -26,53 +27,72 @@ _SERIES_COLUMNS = "provider, model, purpose, input_price, output_price, cache_re
 
 
 class Writer:
-    """An open ledger. After any error, close it and make another."""
+    """Opens the file at the first write, and afresh after a failed one."""
 
-    def __init__(self, state_dir: Path, run: int, patience: float) -> None:
-        path = state_dir / database.FILE_NAME
-        _make_private(state_dir, [path, state_dir / runs.FILE_NAME])
-        self._path = str(path)
-        self._inode = os.stat(path).st_ino
+    def __init__(self, state_dir: Path) -> None:
+        self.path = state_dir / database.FILE_NAME
+        self.run = runs.Run(state_dir / runs.FILE_NAME)
+        self._db: sqlite3.Connection | None = None
+        self._inode = 0
+        self._patience = 0.0
         self._series_ids: dict[Series, int] = {}
-        with ExitStack() as stack:
-            self._db = stack.enter_context(closing(database.connect(path, "rw", patience)))
-            database.version_of(self._db)  # before anything writes to a file that may not be ours
-            # A commit is then one write and no fsync: it outlives the process, though not a power cut.
-            self._db.executescript(
-                """
-                PRAGMA synchronous = NORMAL;
-                PRAGMA journal_mode = WAL;
-                PRAGMA journal_size_limit = 8388608;
-                PRAGMA cache_size = 128;
-                """
-            )
-            self.write([])
-            stack.callback(os.close, runs.hold(state_dir, run))
-            self.close = stack.pop_all().close
 
-    def set_patience(self, seconds: float) -> None:
-        self._db.execute(f"PRAGMA busy_timeout = {round(seconds * 1000)}")
+    def write(self, rows: Iterable[Row], patience: float) -> None:
+        """Store all of the rows or none, waiting `patience` seconds for a lock. A call keeps only its last row."""
+        try:
+            db = self._db or self._connect(patience)
+            if os.stat(self.path).st_ino != self._inode:  # SQLite would go on writing where no report looks
+                raise database.LedgerError("it was replaced")
+            if patience != self._patience:
+                db.execute(f"PRAGMA busy_timeout = {round(patience * 1000)}")
+                self._patience = patience
+            with db:
+                db.execute("BEGIN IMMEDIATE")
+                if not database.is_current(db):  # checked each time, since a newer daemon may share the file
+                    database.migrate(db)
+                for series, columns in rows:
+                    series_id = self._series_ids.get(series) or self._intern(db, series)
+                    db.execute("REPLACE INTO calls VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)", (series_id, *columns))
+        except BaseException:
+            self._disconnect()
+            raise
 
-    def write(self, rows: Iterable[Row]) -> None:
-        """Store all of the rows or none. A call's later row replaces its earlier one."""
-        if os.stat(self._path).st_ino != self._inode:  # SQLite would go on writing where no report looks
-            raise database.LedgerError("it was replaced")
-        with self._db as db:
-            db.execute("BEGIN IMMEDIATE")
-            if not database.is_current(db):  # checked each time, since a newer daemon may share the file
-                database.migrate(db)
-            for series, columns in rows:
-                series_id = self._series_ids.get(series) or self._intern(series)
-                db.execute("REPLACE INTO calls VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)", (series_id, *columns))
+    def close(self) -> None:
+        self._disconnect()
+        self.run.release()
 
-    def _intern(self, series: Series) -> int:
+    def _connect(self, patience: float) -> sqlite3.Connection:
+        _make_private(self.path.parent, [self.path, self.run.path])
+        self.run.hold()
+        self._inode = os.stat(self.path).st_ino
+        self._patience = patience
+        self._db = database.connect(self.path, "rw", patience)
+        database.version_of(self._db)  # before anything writes to a file that may not be ours
+        # A commit is then one write and no fsync: it outlives the process, though not a power cut.
+        self._db.executescript(
+            """
+            PRAGMA synchronous = NORMAL;
+            PRAGMA journal_mode = WAL;
+            PRAGMA journal_size_limit = 8388608;
+            PRAGMA cache_size = 128;
+            """
+        )
+        return self._db
+
+    def _disconnect(self) -> None:
+        self._series_ids.clear()  # they may have been rolled back, or belong to another file
+        if self._db:
+            self._db.close()
+            self._db = None
+
+    def _intern(self, db: sqlite3.Connection, series: Series) -> int:
         prices = [None if price is None else str(price) for price in msgspec.structs.astuple(series.tariff)]
         values = (series.provider, series.model, series.purpose, *prices)
-        found = self._db.execute(f"SELECT id FROM series WHERE ({_SERIES_COLUMNS}) IS (?,?,?,?,?,?,?)", values)
-        if not (ids := found.fetchall()):
-            self._db.execute(f"INSERT INTO series ({_SERIES_COLUMNS}) VALUES (?,?,?,?,?,?,?)", values)
-            ids = self._db.execute("SELECT last_insert_rowid()").fetchall()
-        self._series_ids[series] = ids[0][0]
+        found = db.execute(f"SELECT id FROM series WHERE ({_SERIES_COLUMNS}) IS (?,?,?,?,?,?,?)", values).fetchone()
+        if not found:
+            db.execute(f"INSERT INTO series ({_SERIES_COLUMNS}) VALUES (?,?,?,?,?,?,?)", values)
+            found = db.execute("SELECT last_insert_rowid()").fetchone()
+        self._series_ids[series] = found[0]
         return self._series_ids[series]
 
 

@@ -1,0 +1,205 @@
+"""The report as one page. It has no script and loads nothing, and its policy tells the browser to hold it to that."""
+
+from collections.abc import Callable
+from datetime import datetime
+from decimal import Decimal
+from html import escape
+from importlib import resources
+from typing import TypeVar
+
+from provider_bridge.usage import charts, periods, wording
+from provider_bridge.usage.charts import Layer, Step
+from provider_bridge.usage.report import KEYS, Figures, Grouping, Key, Report, dearest_first
+
+Number = TypeVar("Number", int, Decimal)
+
+COLOURS = ["blue", "teal", "amber", "violet", "pink"]
+FAILURE_COLOURS = ["red", "amber", "violet", "pink"]
+REST = "grey"
+MOST_STEPS = 100  # past this many days a chart shows weeks, and past this many weeks, months
+
+
+class Timeline:
+    """The report's calls in steps of an hour, a day, a week or a month."""
+
+    def __init__(self, report: Report) -> None:
+        days = len(report.days)
+        self.unit = (
+            "hour" if len(report.slots) > days
+            else "day" if days <= MOST_STEPS
+            else "week" if days <= 7 * MOST_STEPS
+            else "month"
+        )  # fmt: skip
+        step_of = {slot: self._step(slot) for slot in report.slots}
+        found = report.total.split(lambda cell: step_of[cell.slot])
+        self.steps = list(dict.fromkeys(step_of.values()))
+        self.figures = [found.get(step) or Figures([]) for step in self.steps]
+
+    def layer(
+        self, name: str, colour: str, measure: Callable[[Figures], Number | None], words: Callable[[Number | None], str]
+    ) -> Layer:
+        return _layer(name, colour, self.figures, measure, words)
+
+    def _step(self, slot: periods.Slot) -> Step:
+        day = slot.day
+        if self.unit == "hour":
+            hour = periods.local(slot.start_ms).astimezone()  # the zone tells apart the hour that comes twice
+            return Step(f"{hour:%a %H:%M}", f"{hour:%a %F %H:%M %Z}")
+        if self.unit == "month":
+            return Step(f"{day:%b %Y}", f"{day:%B %Y}")
+        if self.unit == "week":
+            day -= day.weekday() * periods.DAY
+        return Step(f"{day.day} {day:%b}", f"Week of {day}" if self.unit == "week" else f"{day:%a %F}")
+
+
+def as_html(report: Report) -> str:
+    style = resources.files(__package__).joinpath("dashboard.css").read_text("utf-8")
+    subtitle = wording.span(report) if report.rows else wording.NO_CALLS
+    return f"""<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Model usage</title>
+<style>{style}</style>
+<main>
+<header><h1>Model usage</h1><p>{subtitle}</p></header>
+{_content(report) if report.rows else ""}
+<footer>Written by provider-bridge on {datetime.now().astimezone():%F at %H:%M %Z}.</footer>
+</main>
+</html>
+"""
+
+
+def _content(report: Report) -> str:
+    timeline = Timeline(report)
+    stacked_by: Grouping = "model" if report.by == "day" else report.by
+    groups = dearest_first(report.total.split(KEYS["model"])) if report.by == "day" else report.rows
+    colours = dict(zip(groups, COLOURS, strict=False))
+    each = f"each {timeline.unit}"
+    notes = [
+        *wording.notes(report),
+        "Latency and speed are those of the calls that succeeded. Tokens count cached input once.",
+    ]
+    return f"""<div class="tiles">{_tiles(report)}</div>
+<div class="cards">
+{_card("Cost", f"{each}, by {stacked_by}", _cost_chart(timeline, stacked_by, colours, len(groups), report.total))}
+{_card("Tokens", each, _token_chart(timeline))}
+{_card("Latency", f"of a whole call, {each}", _latency_chart(timeline))}
+{_card("Failures", f"{each}, by code", _failure_chart(timeline, report.total))}
+</div>
+{_card(f"By {report.by}", "", _table(report, colours))}
+<ul class="notes">{"".join(f"<li>{escape(note)}</li>" for note in notes)}</ul>"""
+
+
+def _tiles(report: Report) -> str:
+    total = report.total
+    priced = f"leaves out {wording.calls(total.unpriced)}" if total.unpriced else "every call is priced"
+    cached = (
+        "no cache use reported"
+        if total.cache_share is None
+        else f"{wording.percent(total.cache_share)} of input cached"
+    )
+    tiles = [
+        ("Cost at today's prices" if report.repriced else "Cost", wording.money(total.cost), priced),
+        ("Calls", wording.count(total.calls), f"{total.succeeded:,} succeeded"),
+        ("Tokens", wording.compact(total.total_tokens), cached),
+        ("Median latency", wording.duration(total.latency.median), f"p95 {wording.duration(total.latency.p95)}"),
+        ("Failed", wording.percent(total.failure_share), f"{total.failed:,} failed, {total.cancelled:,} cancelled"),
+    ]
+    return "".join(
+        f"<section><h2>{title}</h2><strong>{escape(value)}</strong><p>{escape(detail)}</p></section>"
+        for title, value, detail in tiles
+    )
+
+
+def _card(title: str, detail: str, body: str) -> str:
+    return f'<section class="card"><h2>{title} <small>{detail}</small></h2>{body}</section>'
+
+
+def _nothing(reason: str) -> str:
+    return f'<p class="nothing">{reason}</p>'
+
+
+def _layer(
+    name: str,
+    colour: str,
+    steps: list[Figures],
+    measure: Callable[[Figures], Number | None],
+    words: Callable[[Number | None], str],
+) -> Layer:
+    values = [measure(figures) for figures in steps]
+    texts = [words(value) if figures.calls else "" for figures, value in zip(steps, values, strict=True)]
+    return Layer(name, colour, [None if value is None else float(value) for value in values], texts)
+
+
+def _cost_chart(timeline: Timeline, by: Grouping, colours: dict[Key, str], groups: int, total: Figures) -> str:
+    if not total.cost:
+        return _nothing(
+            "No call is priced. Add prices under tariffs." if total.cost is None else "No priced call cost anything."
+        )
+    names = {colour: wording.label(by, key) for key, colour in colours.items()}
+    if groups > len(colours):
+        names[REST] = f"{groups - len(colours)} more"
+    stacks = [figures.split(lambda cell: colours.get(KEYS[by](cell), REST)) for figures in timeline.figures]
+    layers = [
+        _layer(name, colour, [stack.get(colour) or Figures([]) for stack in stacks], lambda f: f.cost, wording.money)
+        for colour, name in names.items()
+    ]
+    return charts.bars(
+        timeline.steps, layers, lambda amount: wording.compact(amount) if amount >= 1000 else f"{amount:g}"
+    )
+
+
+def _token_chart(timeline: Timeline) -> str:
+    layers = [
+        timeline.layer("Input", "blue", lambda figures: figures.input_tokens, wording.compact),
+        timeline.layer("Cache read", "sky", lambda figures: figures.cache_read_tokens, wording.compact),
+        timeline.layer("Cache write", "violet", lambda figures: figures.cache_write_tokens, wording.compact),
+        timeline.layer("Output", "teal", lambda figures: figures.output_tokens, wording.compact),
+    ]
+    if not (layers := [layer for layer in layers if any(layer.values)]):
+        return _nothing("No token counts were reported.")
+    return charts.bars(timeline.steps, layers, wording.compact, least_top=charts.GRID_LINES)
+
+
+def _latency_chart(timeline: Timeline) -> str:
+    if not any(figures.succeeded for figures in timeline.figures):
+        return _nothing("No call succeeded.")
+    layers = [
+        timeline.layer("95th percentile", "amber", lambda figures: figures.latency.p95, wording.duration),
+        timeline.layer("Median", "blue", lambda figures: figures.latency.median, wording.duration),
+        timeline.layer("First token, median", "teal", lambda figures: figures.first_token.median, wording.duration),
+    ]
+    return charts.lines(timeline.steps, layers, wording.duration, least_top=charts.GRID_LINES)
+
+
+def _failure_chart(timeline: Timeline, total: Figures) -> str:
+    if not total.failed:
+        return _nothing("No call failed.")
+
+    def layer(name: str, colour: str, codes: list[str]) -> Layer:
+        return timeline.layer(
+            name, colour, lambda figures: sum(figures.failures[code] for code in codes), wording.count
+        )
+
+    codes = [code for code, _ in total.failures.most_common()]
+    layers = [layer(code, colour, [code]) for code, colour in zip(codes, FAILURE_COLOURS, strict=False)]
+    if rest := codes[len(layers) :]:
+        layers.append(layer(f"{len(rest)} more", REST, rest))
+    return charts.bars(timeline.steps, layers, wording.compact, least_top=charts.GRID_LINES)
+
+
+def _table(report: Report, colours: dict[Key, str]) -> str:
+    def row(heading: str, figures: Figures) -> str:
+        cells = "".join(f"<td>{escape(words(figures))}</td>" for words in wording.COLUMNS.values())
+        return f'<tr><th scope="row">{heading}</th>{cells}</tr>\n'
+
+    def name(key: Key) -> str:
+        swatch = "" if report.by == "day" else charts.swatch(colours.get(key, REST))
+        return f"{swatch}<bdi>{escape(wording.label(report.by, key))}</bdi>"
+
+    headings = "".join(f'<th scope="col">{heading}</th>' for heading in [report.by.title(), *wording.COLUMNS])
+    return f"""<div class="scroll"><table><thead><tr>{headings}</tr></thead>
+<tbody>{"".join(row(name(key), figures) for key, figures in report.rows.items())}</tbody>
+<tfoot>{row("Total", report.total)}</tfoot></table></div>"""

@@ -1,0 +1,39 @@
+"""What calls cost. A call is priced whole or not at all: a price for part of it would pass for a low one."""
+
+from collections.abc import Iterable
+from decimal import MAX_PREC, Context, Decimal
+from functools import reduce
+
+import msgspec
+
+from provider_bridge.settings.schema import Tariff
+
+_EXACT = Context(prec=MAX_PREC)  # the default context rounds to 28 digits
+
+
+def priceable(tariff: Tariff) -> str:
+    """The SQL condition for a call that this tariff can price."""
+    if tariff.input is None or tariff.output is None:
+        return "0"
+    conditions = ["input_tokens NOTNULL", "output_tokens NOTNULL"]
+    if tariff.cache_read is None:
+        conditions.append("cache_read_tokens IS NOT TRUE")  # none, or none reported
+    if tariff.cache_write is None:
+        conditions.append("cache_write_tokens IS NOT TRUE")
+    return " AND ".join(conditions)
+
+
+def cost(tariff: Tariff, tokens: Iterable[int | None]) -> Decimal:
+    """The cost of priceable calls, given their tokens in the order of the tariff's fields."""
+    prices = msgspec.structs.astuple(tariff)
+    parts = (_EXACT.multiply(price, count) for price, count in zip(prices, tokens, strict=True) if count)
+    return add(parts).scaleb(-6, _EXACT)
+
+
+def add(costs: Iterable[Decimal]) -> Decimal:
+    return reduce(_EXACT.add, costs, Decimal(0))
+
+
+def as_text(amount: Decimal) -> str:
+    """Every digit, with no exponent and no trailing zeros."""
+    return f"{amount.normalize(_EXACT):f}"
