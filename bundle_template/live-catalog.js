@@ -1,0 +1,80 @@
+// The daemon's catalog, kept current over one connection so that no call has to fetch it.
+
+import { frame, hello, KIND } from './frames.js';
+import { nativeId } from './native.js';
+import { dial, onFrame, RETRY_MS } from './socket.js';
+
+const ANSWER_MS = 2000;
+
+/**
+ * @typedef {{providerId: string, model: string, name: string, providerName: string, contextWindow?: number,
+ *   defaultMaxTokens?: number, reasoning?: import('@deepseek-ai/dsh-llm').LlmModelReasoningInfo}} Model
+ */
+
+export class LiveCatalog {
+  /** @type {Map<string, Model>} */
+  #models = new Map();
+  #json = '[]';
+  /** Settles once the current connection has answered or failed. @type {Promise<void> | undefined} */
+  #answered;
+  /** @type {import('node:net').Socket | undefined} */
+  #socket;
+  /** @type {NodeJS.Timeout | undefined} */
+  #retry;
+  #disposed = false;
+
+  /** @param {string} socketPath @param {() => void} onChange */
+  constructor(socketPath, onChange) {
+    this.socketPath = socketPath;
+    this.onChange = onChange;
+  }
+
+  /** By native id. Empty while the daemon is down or disabled. */
+  async models() {
+    if (!this.#socket && !this.#disposed) this.#answered = new Promise(resolve => this.#watch(resolve));
+    await this.#answered;
+    return this.#models;
+  }
+
+  dispose() {
+    this.#disposed = true;
+    clearTimeout(this.#retry);
+    this.#socket?.destroy();
+  }
+
+  /** @param {() => void} resolve */
+  #watch(resolve) {
+    const patience = setTimeout(resolve, ANSWER_MS); // also keeps the process alive until there is an answer
+    /** @param {Model[]} models */
+    const take = models => {
+      clearTimeout(patience);
+      resolve();
+      this.#update(models);
+    };
+    const lost = () => {
+      this.#socket = undefined;
+      take([]);
+      clearTimeout(this.#retry);
+      if (!this.#disposed) this.#retry = setTimeout(() => this.models(), RETRY_MS).unref();
+    };
+    try {
+      const socket = (this.#socket = dial(this.socketPath).unref().on('close', lost));
+      socket.write(Buffer.concat([hello(), frame(KIND.catalog, '{"watch":true}')]));
+      onFrame(socket, (kind, text) => {
+        if (kind === KIND.catalog) take(JSON.parse(text).models);
+        else if (kind === KIND.error) socket.destroy();
+      });
+    } catch {
+      lost();
+    }
+  }
+
+  /** @param {Model[]} models */
+  #update(models) {
+    const json = JSON.stringify(models);
+    if (json === this.#json || this.#disposed) return;
+    this.#json = json;
+    this.#models = new Map(models.map(model => [nativeId(model.providerId, model.model), model]));
+    this.onChange();
+  }
+}

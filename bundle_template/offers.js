@@ -1,0 +1,128 @@
+// What this DSH has to offer: each provider's models, and a revision that rises when its settings or key change.
+
+import { isDeepStrictEqual } from 'node:util';
+import { ROUTE } from './native.js';
+
+const HANG_MS = 3000;
+// Editing these changes what is listed, but not where a call goes or whose key it carries.
+const LISTING_KEYS = ['models', 'modelOverrides', 'displayName'];
+
+/** @typedef {{name: string, models: object[], trouble?: 'listing' | 'hangs' | 'throws', listings: number}} Offer */
+
+export class Offers {
+  /** @type {Map<string, Offer>} */
+  #offers = new Map();
+  /** Outlives the offer, so that a provider which comes back is a new revision. @type {Map<string, number>} */
+  #revisions = new Map();
+  #published = '';
+
+  /** @param {import('@deepseek-ai/cordis').Context} ctx @param {(json: string) => void} send */
+  constructor(ctx, send) {
+    this.llm = ctx.llm;
+    this.send = send;
+    // These events belong to services that we do not inject, and whose types we therefore lack.
+    const on = /** @type {(event: string, listener: (...values: any[]) => void) => void} */ (ctx.on.bind(ctx));
+    on('llm/adapters-updated', () => this.refresh());
+    on('settings/updated', (namespace, next, previous) => this.#settingsChanged(namespace, next, previous));
+    // They name a variable, not a provider. `credentials/record-updated` is left out: OAuth refreshes fire it.
+    for (const event of ['credentials/updated', 'credentials/reference-updated']) {
+      on(event, () => this.#changed([...this.#offers.keys()]));
+    }
+  }
+
+  /** @param {string} provider @param {number} revision */
+  isCurrent(provider, revision) {
+    return this.#offers.has(provider) && revision === this.#revision(provider);
+  }
+
+  /** Tell a daemon that knows nothing yet. */
+  announce() {
+    this.#published = '';
+    this.refresh();
+  }
+
+  refresh() {
+    const providers = this.llm.listProviders().filter(({ id }) => id !== ROUTE);
+    for (const id of this.#offers.keys()) {
+      if (providers.some(provider => provider.id === id)) continue;
+      this.#offers.delete(id);
+      this.#revisions.set(id, this.#revision(id) + 1);
+    }
+    for (const { id, name } of providers) {
+      const offer = this.#offers.get(id) ?? { name, models: [], trouble: 'listing', listings: 0 };
+      this.#offers.set(id, Object.assign(offer, { name }));
+      void this.#list(id, offer);
+    }
+    this.#publishSoon();
+  }
+
+  /** @param {string} id @param {Offer} offer */
+  async #list(id, offer) {
+    const listing = ++offer.listings;
+    /** @param {Partial<Offer>} outcome */
+    const settle = outcome => {
+      if (listing !== offer.listings) return;
+      Object.assign(offer, outcome);
+      this.#publishSoon();
+    };
+    const timer = setTimeout(settle, HANG_MS, { trouble: 'hangs' }).unref();
+    try {
+      await null; // let the event that brought us here reach the adapter first
+      const listed = await this.llm.listModels(id);
+      settle({ models: await Promise.all(listed.map(model => this.#describe(model))), trouble: undefined });
+    } catch {
+      settle({ trouble: 'throws' });
+    }
+    clearTimeout(timer);
+  }
+
+  /** @param {import('@deepseek-ai/dsh-llm').LlmModelInfo} model */
+  async #describe({ provider, id, name }) {
+    const details = await this.llm.resolveModelInfo(provider, id).catch(() => undefined);
+    const { context, defaultMaxTokens, reasoning } = details ?? {};
+    return { model: id, name, contextWindow: context?.contextWindow, defaultMaxTokens, reasoning };
+  }
+
+  /** @param {string} namespace @param {unknown} next @param {unknown} previous */
+  #settingsChanged(namespace, next, previous) {
+    const entries = this.llm.listConfigurableProviders().filter(({ settingsNs }) => settingsNs === namespace);
+    if (!entries.length) return;
+    const changed = entries.filter(({ settingsPath }) => {
+      if (!next || !previous) return true; // this release of DSH does not say what changed
+      const before = connectionSettings(previous, settingsPath);
+      return before && !isDeepStrictEqual(before, connectionSettings(next, settingsPath));
+    });
+    this.#changed(changed.map(({ provider }) => provider));
+  }
+
+  /** @param {string[]} providers */
+  #changed(providers) {
+    for (const id of providers) this.#revisions.set(id, this.#revision(id) + 1);
+    this.refresh();
+  }
+
+  /** @param {string} id */
+  #revision(id) {
+    return this.#revisions.get(id) ?? 0;
+  }
+
+  /** @type {NodeJS.Immediate | undefined} */
+  #publishing;
+
+  #publishSoon() {
+    this.#publishing ??= setImmediate(() => {
+      this.#publishing = undefined;
+      const providers = [...this.#offers].map(([id, { name, models, trouble }]) => {
+        return { id, name, revision: this.#revision(id), models, trouble };
+      });
+      const json = JSON.stringify({ providers });
+      if (json !== this.#published) this.send((this.#published = json));
+    });
+  }
+}
+
+/** @param {any} section @param {readonly string[]} path */
+function connectionSettings(section, path) {
+  const profile = path.reduce((value, key) => value?.[key], section);
+  return profile && Object.fromEntries(Object.entries(profile).filter(([key]) => !LISTING_KEYS.includes(key)));
+}

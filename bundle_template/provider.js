@@ -1,0 +1,110 @@
+// The provider plugin: lends the models of this DSH to the daemon. It uses the `llm` service and nothing else.
+
+import { randomUUID } from 'node:crypto';
+import { createRequire } from 'node:module';
+import { frame, hello, KIND } from './frames.js';
+import { Offers } from './offers.js';
+import { relay } from './relay.js';
+import { dial, onFrame, RETRY_MS, socketPathOf, UnsafeSocket } from './socket.js';
+
+export const name = 'provider-bridge';
+export const inject = ['llm'];
+
+const FIRST_SPARES = 2;
+const RELIST_MS = 30_000;
+const { version } = createRequire(import.meta.url)('./package.json');
+
+/** @param {import('@deepseek-ai/cordis').Context} ctx @param {import('./socket.js').Config} [config] */
+export function apply(ctx, config) {
+  const link = new Link(ctx, socketPathOf(config));
+  ctx.effect(() => {
+    link.connect();
+    return () => link.dispose();
+  });
+}
+
+class Link {
+  #boot = randomUUID();
+  /** @type {Set<import('node:net').Socket>} */
+  #sockets = new Set();
+  /** @type {import('node:net').Socket | undefined} */
+  #control;
+  /** @type {NodeJS.Timeout | undefined} */
+  #timer;
+  #disposed = false;
+  #lastWarning = '';
+
+  /** @param {import('@deepseek-ai/cordis').Context} ctx @param {string} socketPath */
+  constructor(ctx, socketPath) {
+    this.llm = ctx.llm;
+    this.socketPath = socketPath;
+    this.offers = new Offers(ctx, json => this.#control?.write(frame(KIND.providers, json)));
+  }
+
+  connect() {
+    const control = this.#open('control');
+    if (!control) return this.#retry();
+    control.on('close', () => this.#retry());
+    onFrame(control, (kind, text) => {
+      if (kind === KIND.hello) this.#attached(control);
+      else if (kind === KIND.spareWanted) this.#openSpare();
+      else if (kind === KIND.error) this.#warn(JSON.parse(text).error);
+    });
+  }
+
+  dispose() {
+    this.#disposed = true;
+    this.#retry();
+  }
+
+  /** @param {import('node:net').Socket} control */
+  #attached(control) {
+    this.#control = control;
+    this.#lastWarning = '';
+    for (let count = 0; count < FIRST_SPARES; count++) this.#openSpare();
+    this.offers.announce();
+    this.#timer = setInterval(() => this.offers.refresh(), RELIST_MS).unref();
+  }
+
+  #retry() {
+    this.#control = undefined;
+    for (const socket of this.#sockets) socket.destroy();
+    clearTimeout(this.#timer);
+    if (!this.#disposed) this.#timer = setTimeout(() => this.connect(), RETRY_MS).unref();
+  }
+
+  #openSpare() {
+    const spare = this.#open('spare');
+    if (!spare) return;
+    /** @type {AbortController | undefined} */
+    let call;
+    spare.on('close', () => call?.abort());
+    onFrame(spare, (_kind, text) => {
+      const { revision, ...request } = JSON.parse(text);
+      const current = (call = new AbortController());
+      const isCurrent = this.offers.isCurrent(request.provider, revision);
+      relay(isCurrent ? this.llm : undefined, request, spare, current).finally(() => {
+        if (call === current) call = undefined;
+      });
+    });
+  }
+
+  /** Unreferenced, like every timer here, so that DSH can exit. @param {'control' | 'spare'} role */
+  #open(role) {
+    try {
+      const socket = dial(this.socketPath, '.up').unref();
+      this.#sockets.add(socket);
+      socket.on('close', () => this.#sockets.delete(socket));
+      socket.write(hello({ role, boot: this.#boot, software: `bundle ${version}, Node ${process.version}` }));
+      return socket;
+    } catch (error) {
+      if (error instanceof UnsafeSocket) this.#warn(error.message);
+    }
+  }
+
+  /** On standard error, because DSH's profiles show nothing of a plugin's logger. @param {string} message */
+  #warn(message) {
+    if (message !== this.#lastWarning) console.warn(`provider-bridge: ${message}`);
+    this.#lastWarning = message;
+  }
+}

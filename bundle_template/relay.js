@@ -1,0 +1,111 @@
+// One call from the daemon, run on DSH's llm service. The daemon checks and repairs the chunks.
+
+import { once } from 'node:events';
+import { frame, KIND } from './frames.js';
+
+const BATCH_CHARACTERS = 64 * 1024;
+// Some adapters keep reading their provider when we stop asking, and pile up far more than the text itself.
+// So we never stop asking for long: a reader this far behind has a moment to catch up, or is cut off.
+const BACKLOG_BYTES = 1024 * 1024;
+const CATCH_UP_MS = 1000;
+
+/** @typedef {import('@deepseek-ai/dsh-llm').StreamChunk} Chunk */
+
+/**
+ * @param {import('@deepseek-ai/dsh-llm').LlmRuntime | undefined} llm absent if the provider has changed since
+ * @param {import('@deepseek-ai/dsh-llm').GenerateOptions} request
+ * @param {import('node:net').Socket} socket
+ * @param {AbortController} call
+ */
+export async function relay(llm, request, socket, call) {
+  const batch = new Batch(socket);
+  try {
+    for await (const chunk of llm?.stream({ ...request, signal: call.signal }) ?? []) {
+      if (call.signal.aborted || batch.hasEnded) return;
+      if (chunk.type === 'finish') {
+        batch.end(withoutErrorText(chunk));
+      } else if (socket.writableLength > BACKLOG_BYTES && chunk.type.endsWith('-delta') && !(await drains(socket))) {
+        batch.end(failure('READER_STALLED'));
+        return call.abort();
+      } else {
+        batch.add(chunk);
+      }
+    }
+    batch.end(failure(llm ? 'STREAM_CLOSED' : 'NATIVE_PROVIDER_CHANGED'));
+  } catch {
+    batch.end(failure('NATIVE_PROVIDER_STREAM_FAILED'));
+  }
+}
+
+/** Chunks that are ready together leave in one frame, with neighbouring deltas joined. */
+class Batch {
+  #lines = '';
+  /** @type {any} */
+  #delta;
+  #text = '';
+  #isDue = false;
+  hasEnded = false;
+
+  /** @param {import('node:net').Socket} socket */
+  constructor(socket) {
+    this.socket = socket;
+  }
+
+  /** @param {any} chunk */
+  add(chunk) {
+    const text = chunk.type === 'tool-call-delta' ? chunk.argumentsDelta : chunk.text;
+    const last = this.#delta;
+    if (typeof text !== 'string') {
+      this.#append(chunk);
+    } else if (last && last.index === chunk.index && last.id === chunk.id && last.name === chunk.name) {
+      this.#text += text;
+    } else {
+      this.#append();
+      this.#delta = chunk;
+      this.#text = text;
+    }
+    if (!this.#isDue) process.nextTick(this.#flush); // which waits until no promise is ready to run
+    this.#isDue = true;
+    if (this.#lines.length + this.#text.length > BATCH_CHARACTERS) this.#flush();
+  }
+
+  /** @param {object} finish */
+  end(finish) {
+    if (this.hasEnded) return;
+    this.hasEnded = true;
+    this.#append(finish);
+    this.#flush();
+  }
+
+  /** @param {object} [chunk] */
+  #append(chunk) {
+    if (this.#delta) {
+      const { type, index, id, name } = this.#delta;
+      this.#lines += `${JSON.stringify({ type, index, id, name, text: this.#text })}\n`;
+      this.#delta = undefined;
+      this.#text = '';
+    }
+    if (chunk) this.#lines += `${JSON.stringify(chunk)}\n`;
+  }
+
+  #flush = () => {
+    this.#append();
+    if (this.#lines) this.socket.write(frame(KIND.chunks, this.#lines));
+    this.#lines = '';
+    this.#isDue = false;
+  };
+}
+
+/** @param {import('node:net').Socket} socket */
+const drains = socket => once(socket, 'drain', { signal: AbortSignal.timeout(CATCH_UP_MS) }).catch(() => false);
+
+/** @param {string} code @returns {object} */
+const failure = code => ({ type: 'finish', reason: { kind: 'error', failure: { code } } });
+
+/** A provider's message may quote a key, which only DSH could recognise. @param {Chunk & {type: 'finish'}} finish */
+function withoutErrorText({ type, reason, replayState }) {
+  if (!('failure' in reason)) return { type, reason: { kind: reason.kind }, replayState };
+  const { code, status, providerRetryAfterMs, requestId, offloadImages } = /** @type {any} */ (reason.failure);
+  const failure = { code, status, providerRetryAfterMs, requestId, offloadImages };
+  return { type, reason: { kind: reason.kind, failure } };
+}

@@ -1,0 +1,52 @@
+// Reaching the daemon, under the rules of provider_bridge/private_socket.py.
+
+import { lstatSync, realpathSync } from 'node:fs';
+import { createConnection } from 'node:net';
+import { homedir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+import { FrameReader } from './frames.js';
+
+export const RETRY_MS = 500;
+const PATH_BYTES = 100;
+
+/** @typedef {{socketPath?: string}} Config */
+
+/** A rule is broken, which unlike a daemon that is down needs a person. */
+export class UnsafeSocket extends Error {}
+
+/** @param {Config} [config] */
+export const socketPathOf = config =>
+  config?.socketPath ?? join(process.env.DSH_HOME || join(homedir(), '.dsh'), 'lwui-provider/llm.sock');
+
+/** Throws if the socket is missing or not private. @param {string} socketPath */
+export function dial(socketPath, suffix = '') {
+  if (resolve(socketPath) !== socketPath || Buffer.byteLength(socketPath) > PATH_BYTES) {
+    throw new UnsafeSocket(`socketPath must be absolute, normalised and at most ${PATH_BYTES} bytes: ${socketPath}`);
+  }
+  const directory = dirname(socketPath);
+  if (realpathSync.native(directory) !== directory) throw new UnsafeSocket(`${directory} passes through a symlink`);
+  checkPrivate(directory, 'directory', 0o040700);
+  checkPrivate(socketPath + suffix, 'socket', 0o140600);
+  // Every error is followed by 'close', which is where it is handled.
+  return createConnection(socketPath + suffix).on('error', () => {});
+}
+
+/** @param {import('node:net').Socket} socket @param {(kind: string, text: string) => void} listener */
+export function onFrame(socket, listener) {
+  const reader = new FrameReader();
+  socket.on('data', (/** @type {Buffer} */ data) => {
+    try {
+      for (const { kind, text } of reader.feed(data)) listener(kind, text);
+    } catch {
+      socket.destroy(); // whatever comes down the socket, the host process must not crash
+    }
+  });
+}
+
+/** @param {string} path @param {string} what @param {number} typeAndMode */
+function checkPrivate(path, what, typeAndMode) {
+  const { uid, mode } = lstatSync(path);
+  if (uid !== process.geteuid?.() || mode !== typeAndMode) {
+    throw new UnsafeSocket(`${path} must be a ${what} of your own with mode 0${(typeAndMode & 0o777).toString(8)}`);
+  }
+}

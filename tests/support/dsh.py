@@ -1,0 +1,99 @@
+"""The real DeepSeek Harness (installed by scripts/setup-dsh), in a Bridge's scratch home and aimed at loopback."""
+
+import json
+import os
+import subprocess
+
+from tests.support.bridge import ROOT
+
+MODULES = ROOT / "tests/node/dsh/node_modules"
+NODE = MODULES / "node/bin/node"
+PATH = f"{NODE.parent}:{MODULES / '.bin'}:{os.environ['PATH']}"
+# Not the shim in .bin, which would stay alive as its parent and take the signals.
+_DSH = [NODE, MODULES / "@deepseek-ai/dsh/lib/bin.js"]
+
+DEEPSEEK = "deepseek-official"
+FLASH = "deepseek-v4-flash"
+KEY = "sk-made-up-0123456789abcdef"
+
+
+def dsh_variables(home, url):
+    return {
+        "PATH": PATH,
+        "DSH_HOME": str(home),
+        "DSH_TELEMETRY_DISABLED": "1",
+        "DEEPSEEK_BASE_URL": url,
+        "DEEPSEEK_SEARCH_BASE_URL": url,
+        "npm_config_update_notifier": "false",
+    }
+
+
+def gateway(url, **keys):
+    """A provider of DSH's pi-ai adapter, with the one model `m`."""
+    return {"api": "openai-completions", "baseURL": url, "apiKeyEnv": "GATEWAY_KEY", "models": [{"id": "m"}]} | keys
+
+
+class Dsh:
+    """Leaving the `with` block kills every DSH that it started."""
+
+    def __init__(self, bridge, url, folder=".dsh"):
+        self.bridge = bridge
+        self.home = bridge.home / folder
+        self.home.mkdir(exist_ok=True)
+        self.env = bridge.env | dsh_variables(self.home, url)
+        self.process = None
+        self._log = self.home / "dsh.log"
+        self.set_keys(DEEPSEEK_API_KEY=KEY, GATEWAY_KEY=KEY)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        if self.process:
+            self.kill()
+
+    def set_keys(self, **keys):
+        self._write(".credentials.yaml", keys)
+
+    def set_settings(self, providers=None, **namespaces):
+        self._write("settings.yaml", {"llm-pi-ai": {"providers": providers or {}}} | namespaces)
+
+    def patch(self, *rows):
+        """The arguments that lay these rows over a profile."""
+        self._write("overlay.yml", rows)
+        return "--patch", self.home / "overlay.yml"
+
+    def run(self, *arguments):
+        options = {"env": self.env, "cwd": self.bridge.home, "stdin": subprocess.DEVNULL, "timeout": 120}
+        done = subprocess.run([*_DSH, *arguments], capture_output=True, text=True, **options)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    def add_bundle(self, profile="web"):
+        folder = self.home / "bundle"
+        if not folder.exists():
+            assert self.bridge.run("bundle", folder, self.bridge.socket).returncode == 0
+        self.run("plugin", "--profile", profile, "add", folder)
+        return self
+
+    def start(self, *arguments):
+        """Boot the web profile, without waiting for it."""
+        command = [*_DSH, "--profile", "web", *arguments, "--no-open", "--host", "127.0.0.1", "--port", "0"]
+        with self._log.open("ab") as log:
+            options = {"env": self.env, "cwd": self.bridge.home, "stdin": subprocess.DEVNULL}
+            self.process = subprocess.Popen(command, stdout=log, stderr=log, **options)
+        return self
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def _write(self, name, document):
+        draft = self.home / f"{name}.draft"
+        draft.touch(0o600)
+        draft.write_text(json.dumps(document))
+        draft.replace(self.home / name)
