@@ -108,6 +108,8 @@ class ReplyWriter:
             if kind == "max-tokens" and not block.name:
                 block.name = "unnamed"  # cut off before its name; readers drop every call of such a reply
             self.close(block)
+        if kind != "max-tokens":  # providers get this label wrong both ways, and hosts run tools by it
+            kind = "tool-calls" if self._call_ids else "stop"
         self.finish = Finish(Reason(kind), replay_state)
 
     def take(self) -> list[Chunk]:

@@ -26,9 +26,6 @@ class ToolCalls:
         self._by_index: dict[int | str | None, _Call] = {}
         self._by_id: dict[str, _Call] = {}
 
-    def __bool__(self) -> bool:
-        return self._latest is not None
-
     def add(self, fragment: CallFragment) -> None:
         function = fragment.function or _NOTHING
         given_id = "" if fragment.id is None else str(fragment.id).strip()

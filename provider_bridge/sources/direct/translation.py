@@ -132,7 +132,7 @@ class Translation:
 
     def _finish(self) -> None:
         reason = self._finish_reason.lower() or "stop"
-        kind: FinishKind = "tool-calls" if self._tool_calls else "stop"
+        kind: FinishKind = "stop"
         if reason in _CUT_OFF:
             kind = "max-tokens"
         elif reason not in _NATURAL_ENDS:

@@ -1,0 +1,1 @@
+autoInstallPeers: false
