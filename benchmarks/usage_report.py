@@ -1,6 +1,5 @@
 """Times `provider-bridge usage` over a million calls: python -m benchmarks.usage_report"""
 
-import os
 import random
 import statistics
 import subprocess
@@ -103,7 +102,7 @@ def build(home: Path, calls: int, days: int) -> None:
 
 def usage(home: Path, arguments: list[str]) -> float:
     """Run the real command, and say how many seconds it took."""
-    env = {"HOME": str(home), "XDG_STATE_HOME": str(home), "XDG_CONFIG_HOME": str(home), "TZ": os.environ.get("TZ", "")}
+    env = {"HOME": str(home), "XDG_STATE_HOME": str(home), "XDG_CONFIG_HOME": str(home)}
     command = [sys.executable, "-m", "provider_bridge", "usage", *arguments]
     start = time.perf_counter()
     subprocess.run(command, env=env, cwd=home, stdout=subprocess.DEVNULL, check=True)

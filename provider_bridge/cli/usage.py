@@ -7,6 +7,7 @@ import click
 from provider_bridge.cli import options
 
 if TYPE_CHECKING:
+    from provider_bridge.settings.schema import Tariffs
     from provider_bridge.usage.report import Grouping
 
 RECENT_DAYS = 31
@@ -21,6 +22,12 @@ def _boundary(context: click.Context, option: click.Parameter, text: str | None)
         return None if text is None else periods.boundary(text, date.today(), closing=option.name == "until")
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
+
+
+def _tariffs(config: str | None, socket: str | None) -> "Tariffs":
+    from provider_bridge.settings.load import load_settings
+
+    return load_settings(config, socket).tariffs
 
 
 @click.command()
@@ -51,7 +58,6 @@ def usage(
 
     Covers every daemon of this user, running or not. Days are in local time.
     """
-    from provider_bridge.settings.load import load_settings
     from provider_bridge.settings.paths import state_dir
     from provider_bridge.usage import dashboard, exports, reader, terminal
     from provider_bridge.usage.periods import Period
@@ -62,7 +68,7 @@ def usage(
     if since is not None and until is not None and since >= until:
         raise click.UsageError("--since is later than --until, which leaves no day to show.")
     # Only prices come from the settings, so a mistake in a document that nobody named does not hide the ledger.
-    tariffs = load_settings(config, socket).tariffs if reprice or config else None
+    tariffs = _tariffs(config, socket) if reprice or config else None
     slots, cells = reader.read(state_dir(), Period(since, until), tariffs if reprice else None)
     report = Report.of(slots, cells, by, reprice)
     if html is not None:

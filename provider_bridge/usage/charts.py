@@ -6,8 +6,8 @@ from html import escape
 from itertools import groupby
 from typing import NamedTuple
 
-GRID_LINES = 4
-MOST_TIME_LABELS = 5
+MOST_GRID_LINES = 5
+MOST_TIME_LABELS = 4
 
 
 class Layer(NamedTuple):
@@ -24,49 +24,50 @@ class Step(NamedTuple):
     long: str  # in the tooltip
 
 
-def bars(steps: list[Step], layers: list[Layer], tick: Callable[[float], str], least_top: float = 0) -> str:
+def bars(steps: list[Step], layers: list[Layer], tick: Callable[[float], str], least_top: float) -> str:
     stacks = [[layer.values[n] or 0 for layer in layers] for n in range(len(steps))]
-    top = _top(max(least_top, *map(sum, stacks)))
+    grid = _grid(max(least_top, *map(sum, stacks)))
     shapes = []
     for n, stack in enumerate(stacks):
         y = 100.0
         for layer, value in zip(layers, stack, strict=True):
             if value:
-                height = value / top * 100
+                height = value / grid[-1] * 100
                 y -= height
                 shapes.append(
                     f'<rect class="{layer.colour}" x="{n}.14" y="{y:.2f}" width=".72" height="{height:.2f}"/>'
                 )
-    return _frame(steps, layers, shapes, top, tick)
+    return _frame(steps, layers, shapes, [tick(height) for height in grid])
 
 
-def lines(steps: list[Step], layers: list[Layer], tick: Callable[[float], str], least_top: float = 0) -> str:
-    top = _top(max(least_top, *(value or 0 for layer in layers for value in layer.values)))
+def lines(steps: list[Step], layers: list[Layer], tick: Callable[[float], str], least_top: float) -> str:
+    grid = _grid(max(least_top, *(value or 0 for layer in layers for value in layer.values)))
     shapes = []
     for layer in layers:
         points = [
-            None if value is None else f"{n}.5 {100 - value / top * 100:.2f}" for n, value in enumerate(layer.values)
+            None if value is None else f"{n}.5 {100 - value / grid[-1] * 100:.2f}"
+            for n, value in enumerate(layer.values)
         ]
         # A gap in the data is a gap in the line, and `h0` makes a dot of a point with no neighbour.
         path = "".join(f"M{'L'.join(filter(None, run))}h0" for known, run in groupby(points, bool) if known)
         dots = "".join(f"M{point}h0" for point in points if point)
         shapes += [f'<path class="{layer.colour}" d="{path}"/>', f'<path class="dots {layer.colour}" d="{dots}"/>']
-    return _frame(steps, layers, shapes, top, tick)
+    return _frame(steps, layers, shapes, [tick(height) for height in grid])
 
 
 def swatch(colour: str) -> str:
     return f'<i class="{colour}"></i>'
 
 
-def _top(largest: float) -> float:
-    """The least height of the axis that holds `largest` and puts a round number on each grid line."""
-    least_step = (largest or 1) / GRID_LINES
-    unit = 10.0 ** math.floor(math.log10(least_step))
-    return next(GRID_LINES * unit * factor for factor in (1, 2, 3, 4, 5, 6, 8, 10, 20) if unit * factor >= least_step)
+def _grid(largest: float) -> list[float]:
+    """Round heights for the grid lines, from the lowest above zero to the first that holds `largest`."""
+    unit = 10.0 ** math.floor(math.log10(largest / MOST_GRID_LINES))
+    step = next(unit * factor for factor in (1, 2, 5, 10, 20) if unit * factor * MOST_GRID_LINES >= largest)
+    return [step * n for n in range(1, math.ceil(largest / step) + 1)]
 
 
-def _frame(steps: list[Step], layers: list[Layer], shapes: list[str], top: float, tick: Callable[[float], str]) -> str:
-    ticks = "".join(f"<span>{tick(top * n / GRID_LINES)}</span>" for n in range(GRID_LINES, 0, -1))
+def _frame(steps: list[Step], layers: list[Layer], shapes: list[str], ticks: list[str]) -> str:
+    scale = "".join(f"<span>{tick}</span>" for tick in [*reversed(ticks), "0"])
     stride = math.ceil(len(steps) / MOST_TIME_LABELS)
     columns = []
     for n, step in enumerate(steps):
@@ -74,7 +75,7 @@ def _frame(steps: list[Step], layers: list[Layer], shapes: list[str], top: float
         side = "left" if n >= len(steps) / 2 else "right"
         columns.append(f'<div>{axis_label}<div class="tip {side}"><b>{step.long}</b>{_tip(layers, n)}</div></div>')
     legend = "".join(f"<li>{swatch(layer.colour)}<bdi>{escape(layer.name)}</bdi></li>" for layer in layers)
-    return f"""<div class="chart"><div class="ticks">{ticks}<span>0</span></div><div class="plot">
+    return f"""<div class="chart"><div class="ticks">{scale}</div><div class="plot" style="--lines: {len(ticks)}">
 <svg viewBox="0 0 {len(steps)} 100" preserveAspectRatio="none" aria-hidden="true">{"".join(shapes)}</svg>
 <div class="steps">{"".join(columns)}</div></div></div><ul class="legend">{legend}</ul>"""
 

@@ -16,6 +16,7 @@ Number = TypeVar("Number", int, Decimal)
 COLOURS = ["blue", "teal", "amber", "violet", "pink"]
 FAILURE_COLOURS = ["red", "amber", "violet", "pink"]
 REST = "grey"
+LEAST_WHOLE_TOP = 3  # a lower axis would have fractions on it
 MOST_STEPS = 100  # past this many days a chart shows weeks, and past this many weeks, months
 
 
@@ -147,7 +148,10 @@ def _cost_chart(timeline: Timeline, by: Grouping, colours: dict[Key, str], group
         for colour, name in names.items()
     ]
     return charts.bars(
-        timeline.steps, layers, lambda amount: wording.compact(amount) if amount >= 1000 else f"{amount:g}"
+        timeline.steps,
+        layers,
+        lambda amount: wording.compact(amount) if amount >= 1000 else f"{amount:g}",
+        least_top=1e-6,
     )
 
 
@@ -160,7 +164,7 @@ def _token_chart(timeline: Timeline) -> str:
     ]
     if not (layers := [layer for layer in layers if any(layer.values)]):
         return _nothing("No token counts were reported.")
-    return charts.bars(timeline.steps, layers, wording.compact, least_top=charts.GRID_LINES)
+    return charts.bars(timeline.steps, layers, wording.compact, least_top=LEAST_WHOLE_TOP)
 
 
 def _latency_chart(timeline: Timeline) -> str:
@@ -171,7 +175,11 @@ def _latency_chart(timeline: Timeline) -> str:
         timeline.layer("Median", "blue", lambda figures: figures.latency.median, wording.duration),
         timeline.layer("First token, median", "teal", lambda figures: figures.first_token.median, wording.duration),
     ]
-    return charts.lines(timeline.steps, layers, wording.duration, least_top=charts.GRID_LINES)
+    return charts.lines(timeline.steps, layers, _time_tick, least_top=LEAST_WHOLE_TOP)
+
+
+def _time_tick(ms: float) -> str:
+    return wording.duration(ms).replace(".0s", "s")
 
 
 def _failure_chart(timeline: Timeline, total: Figures) -> str:
@@ -187,7 +195,7 @@ def _failure_chart(timeline: Timeline, total: Figures) -> str:
     layers = [layer(code, colour, [code]) for code, colour in zip(codes, FAILURE_COLOURS, strict=False)]
     if rest := codes[len(layers) :]:
         layers.append(layer(f"{len(rest)} more", REST, rest))
-    return charts.bars(timeline.steps, layers, wording.compact, least_top=charts.GRID_LINES)
+    return charts.bars(timeline.steps, layers, wording.compact, least_top=LEAST_WHOLE_TOP)
 
 
 def _table(report: Report, colours: dict[Key, str]) -> str:

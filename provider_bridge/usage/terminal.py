@@ -71,7 +71,7 @@ def _failures(total: Figures) -> list[str]:
     common = total.failures.most_common(MOST_FAILURE_CODES)
     if rest := total.failed - sum(number for _, number in common):
         common.append(("others", rest))
-    return ["Failures: " + ", ".join(f"{code} {number:,}" for code, number in common) + "."] if common else []
+    return ["Failures: " + ", ".join(f"{code} ({number:,})" for code, number in common) + "."] if common else []
 
 
 def _aligned(rows: list[list[str]]) -> list[str]:

@@ -79,12 +79,12 @@ def notes(report: Report) -> list[str]:
     """What the totals leave out, and at which prices they are."""
     total = report.total
     reasons = {
-        "with no price in `tariffs` or only some of their counts": total.unpriced - total.unreported,
-        "with no token counts reported": total.unreported,
+        "with a price or a count missing": total.unpriced - total.unreported,
+        "that reported no tokens": total.unreported,
     }
     found = []
     if total.unpriced:
-        why = ", and ".join(f"{number:,} {reason}" for reason, number in reasons.items() if number)
+        why = " and ".join(f"{number:,} {reason}" for reason, number in reasons.items() if number)
         found.append(f"Cost leaves out {calls(total.unpriced)} of {total.calls:,}: {why}.")
     if report.repriced:
         found.append("Cost is at today's prices, not those in force when each call ran.")
