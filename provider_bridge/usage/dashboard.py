@@ -1,56 +1,18 @@
 """The report as one page. It has no script and loads nothing, and its policy tells the browser to hold it to that."""
 
-from collections.abc import Callable
 from datetime import datetime
-from decimal import Decimal
 from html import escape
 from importlib import resources
-from typing import TypeVar
 
-from provider_bridge.usage import charts, periods, wording
-from provider_bridge.usage.charts import Layer, Step
+from provider_bridge.usage import charts, wording
+from provider_bridge.usage.charts import Layer
 from provider_bridge.usage.report import KEYS, Figures, Grouping, Key, Report, dearest_first
-
-Number = TypeVar("Number", int, Decimal)
+from provider_bridge.usage.timeline import Timeline, layer_of
 
 COLOURS = ["blue", "teal", "amber", "violet", "pink"]
 FAILURE_COLOURS = ["red", "amber", "violet", "pink"]
 REST = "grey"
 LEAST_WHOLE_TOP = 3  # a lower axis would have fractions on it
-MOST_STEPS = 100  # past this many days a chart shows weeks, and past this many weeks, months
-
-
-class Timeline:
-    """The report's calls in steps of an hour, a day, a week or a month."""
-
-    def __init__(self, report: Report) -> None:
-        days = len(report.days)
-        self.unit = (
-            "hour" if len(report.slots) > days
-            else "day" if days <= MOST_STEPS
-            else "week" if days <= 7 * MOST_STEPS
-            else "month"
-        )  # fmt: skip
-        step_of = {slot: self._step(slot) for slot in report.slots}
-        found = report.total.split(lambda cell: step_of[cell.slot])
-        self.steps = list(dict.fromkeys(step_of.values()))
-        self.figures = [found.get(step) or Figures([]) for step in self.steps]
-
-    def layer(
-        self, name: str, colour: str, measure: Callable[[Figures], Number | None], words: Callable[[Number | None], str]
-    ) -> Layer:
-        return _layer(name, colour, self.figures, measure, words)
-
-    def _step(self, slot: periods.Slot) -> Step:
-        day = slot.day
-        if self.unit == "hour":
-            hour = periods.local(slot.start_ms).astimezone()  # the zone tells apart the hour that comes twice
-            return Step(f"{hour:%a %H:%M}", f"{hour:%a %F %H:%M %Z}")
-        if self.unit == "month":
-            return Step(f"{day:%b %Y}", f"{day:%B %Y}")
-        if self.unit == "week":
-            day -= day.weekday() * periods.DAY
-        return Step(f"{day.day} {day:%b}", f"Week of {day}" if self.unit == "week" else f"{day:%a %F}")
 
 
 def as_html(report: Report) -> str:
@@ -122,18 +84,6 @@ def _nothing(reason: str) -> str:
     return f'<p class="nothing">{reason}</p>'
 
 
-def _layer(
-    name: str,
-    colour: str,
-    steps: list[Figures],
-    measure: Callable[[Figures], Number | None],
-    words: Callable[[Number | None], str],
-) -> Layer:
-    values = [measure(figures) for figures in steps]
-    texts = [words(value) if figures.calls else "" for figures, value in zip(steps, values, strict=True)]
-    return Layer(name, colour, [None if value is None else float(value) for value in values], texts)
-
-
 def _cost_chart(timeline: Timeline, by: Grouping, colours: dict[Key, str], groups: int, total: Figures) -> str:
     if not total.cost:
         return _nothing(
@@ -144,7 +94,7 @@ def _cost_chart(timeline: Timeline, by: Grouping, colours: dict[Key, str], group
         names[REST] = f"{groups - len(colours)} more"
     stacks = [figures.split(lambda cell: colours.get(KEYS[by](cell), REST)) for figures in timeline.figures]
     layers = [
-        _layer(name, colour, [stack.get(colour) or Figures([]) for stack in stacks], lambda f: f.cost, wording.money)
+        layer_of(name, colour, [stack.get(colour) or Figures([]) for stack in stacks], lambda f: f.cost, wording.money)
         for colour, name in names.items()
     ]
     return charts.bars(

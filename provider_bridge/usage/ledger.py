@@ -14,6 +14,7 @@ from typing import Literal
 import msgspec
 import trio
 
+from provider_bridge import journal
 from provider_bridge.protocol.chunks import Usage
 from provider_bridge.protocol.health import Service, State
 from provider_bridge.protocol.identities import usage_id
@@ -107,14 +108,18 @@ class Ledger:
         while self._waiting and self._retry(patience=0.5):
             pass
         self._writer.close()
+        if lost := self._lost + len(self._waiting):
+            journal.warning(f"ledger: rows lost in this run: {lost}")
 
     def _record(self, entry: Entry, result: tuple[int | str | None, ...]) -> bool:
         """Write or queue the call's row. False if there was no room for it."""
         if entry.series is None:
             return True
         row = (entry.series, (entry.started_ms, self._writer.run.number, entry.serial, *result))
-        if not self._trouble and self._write([row], PATIENCE):
-            return True
+        if not self._trouble:
+            if self._write([row], PATIENCE):
+                return True
+            journal.warning(f"ledger: rows will wait, because the file cannot be written: {self._trouble}")
         if len(self._waiting) >= WAITING_ROWS and entry.serial not in self._waiting:
             return False
         self._waiting[entry.serial] = row

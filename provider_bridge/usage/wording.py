@@ -45,6 +45,7 @@ def money(amount: Decimal | None) -> str:
 
 
 COLUMNS: dict[str, Callable[[Figures], str]] = {
+    "Cost": lambda figures: money(figures.cost),
     "Calls": lambda figures: count(figures.calls),
     "OK": lambda figures: count(figures.succeeded),
     "Failed": lambda figures: count(figures.failed),
@@ -56,7 +57,6 @@ COLUMNS: dict[str, Callable[[Figures], str]] = {
     "Tokens": lambda figures: compact(figures.total_tokens),
     "Cached": lambda figures: percent(figures.cache_share),
     "Tok/s": lambda figures: count(figures.tokens_a_second),
-    "Cost": lambda figures: money(figures.cost),
     "Unpriced": lambda figures: count(figures.unpriced),
 }
 

@@ -188,6 +188,14 @@ def check_rows_arrive(bridge):
     assert outcomes(bridge) == (3, 3, 0, 0)
 
 
+def test_rows_that_still_wait_at_shutdown_are_counted_in_the_log(served):
+    sql(served.state / database.FILE_NAME, "PRAGMA user_version = 99")
+    check_calls_go_on(served, "Upgrade")
+    assert served.stop() == 0
+    assert served.log.count("rows will wait") == 1
+    assert "rows lost in this run: 3" in served.log
+
+
 def test_calls_go_on_while_the_ledger_is_locked(served):
     with closing(sqlite3.connect(served.state / database.FILE_NAME, isolation_level=None)) as db:
         db.execute("BEGIN EXCLUSIVE")
