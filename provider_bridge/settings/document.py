@@ -10,6 +10,8 @@ from provider_bridge.settings.values import Expression, Value
 
 _DEEPEST = 64
 _MOST_VALUES = 500_000
+_NO_BREAK_SPACE = "this line has a no-break space, as text copied from a web page may; retype its spaces"
+
 NULLS = ("", "~", "null", "Null", "NULL")
 PLAIN_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool")}
 
@@ -56,6 +58,10 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, path: Path) -> Setting
     indent = line[: len(line) - len(line.lstrip())]
     if "\t" in indent or line.startswith("-\t", len(indent)):
         cause = "a tab is used for indentation; YAML needs spaces"
+    elif "\N{NO-BREAK SPACE}" in line:
+        cause = _NO_BREAK_SPACE
+    elif line.startswith("```"):
+        cause = "this is a Markdown code fence; remove it"
     elif error.problem == "but found another document":
         cause = "a second document starts here; remove the `---`"
     elif error.context and error.context_mark and error.context_mark.line != index:
@@ -92,6 +98,8 @@ class _Reader:
         for key, child in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise SettingsError(f"{self._origin(key)}: a key must be plain text; quote a value that starts with {{")
+            if key.value.startswith("\N{NO-BREAK SPACE}"):
+                raise SettingsError(f"{self._origin(key)}: {_NO_BREAK_SPACE}")
             if key.value in lines:
                 raise SettingsError(
                     f"{self._origin(key)}: the key `{masked(key.value)}` is repeated from line {lines[key.value]}; "

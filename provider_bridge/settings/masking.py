@@ -37,4 +37,4 @@ def masked(text: str) -> str:
 def masked_url(url: str) -> str:
     """Some gateways take their key in the query or the path."""
     parts = urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc}{masked(parts.path)}" + (f"?{MASK}" if parts.query else "")
+    return f"{parts.scheme}://{masked(parts.netloc + parts.path)}" + (f"?{MASK}" if parts.query else "")

@@ -1,9 +1,10 @@
 """The `model` section: which direct routes there are, and how its own keys apply to one of them."""
 
 from provider_bridge.settings import deepseek, endpoints
+from provider_bridge.settings.masking import masked
 from provider_bridge.settings.routes import Unservable, read_route
 from provider_bridge.settings.schema import Route
-from provider_bridge.settings.values import Value
+from provider_bridge.settings.values import Value, nearest
 from provider_bridge.settings.variables import overridden
 
 KEYS = ("provider", "route", "model", "baseUrl", "apiKeyEnv", "providers")
@@ -32,7 +33,7 @@ class Providers:
             self._add_declared(entry)
         if self.mode == "deepseek" and self.default_route:
             self._add_deepseek(self.default_route, declared)
-        self._warn()
+        self._warn(route)
 
     def _add_declared(self, entry: Value) -> None:
         route_id = entry.key()
@@ -63,11 +64,15 @@ class Providers:
         for name, source in (("baseURL", url), ("apiKeyEnv", key)):
             self.sources.append(Value(source.origin, ("model", "providers", route_id, name), source.content))
 
-    def _warn(self) -> None:
-        route = self.routes.get(self.default_route or "")
-        if route is None:
-            if self._url.given and self.default_route not in self.skipped:
-                self.warnings.append(self._url.remark("has no effect: model.route names none of model.providers"))
-        elif route.api_key_env == self._key.text() == "OPENAI_API_KEY" and not endpoints.is_openai(route.base_url):
+    def _warn(self, named: Value) -> None:
+        route_id = self.default_route or ""
+        if route := self.routes.get(route_id):
             # The host's example document has this line, so it is easily left behind.
-            self.warnings.append(self._key.remark("sends OPENAI_API_KEY to an endpoint that is not OpenAI's"))
+            if route.api_key_env == self._key.text() == "OPENAI_API_KEY" and not endpoints.is_openai(route.base_url):
+                self.warnings.append(self._key.remark("sends OPENAI_API_KEY to an endpoint that is not OpenAI's"))
+        elif route_id not in self.skipped:
+            # A name unlike any route's may be the host's own, or a provider in DSH.
+            if route_id and (meant := nearest(route_id, self.routes)):
+                self.warnings.append(named.remark(f"names none of model.providers; did you mean `{masked(meant)}`?"))
+            if self._url.given:
+                self.warnings.append(self._url.remark("has no effect: model.route names none of model.providers"))

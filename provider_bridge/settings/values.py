@@ -168,12 +168,16 @@ class Value:
         return self.error(f"must be {wanted}, not {shapes[type(self.content)]}")
 
 
-def _unknown_key(key: str, known: Collection[str]) -> str:
+def nearest(name: str, known: Collection[str]) -> str | None:
     import difflib
 
+    by_lower_case = {other.lower(): other for other in known}
+    return next((by_lower_case[match] for match in difflib.get_close_matches(name.lower(), by_lower_case)), None)
+
+
+def _unknown_key(key: str, known: Collection[str]) -> str:
     if may_be_key(key) or not re.fullmatch(r"[A-Za-z][A-Za-z_.-]{0,47}", key):
         return f"an unknown key, not shown in case it is a secret; its keys are {', '.join(known)}"
-    by_lower_case = {name.lower(): name for name in known}
-    for nearest in difflib.get_close_matches(key.lower(), by_lower_case, n=1):
-        return f"an unknown key `{key}`; did you mean `{by_lower_case[nearest]}`?"
+    if meant := nearest(key, known):
+        return f"an unknown key `{key}`; did you mean `{meant}`?"
     return f"an unknown key `{key}`; its keys are {', '.join(known)}"

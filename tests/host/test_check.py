@@ -1,0 +1,105 @@
+import json
+import shutil
+
+import pytest
+
+from tests.host.samples import BRIDGE_ROW, COMPOSITION, PACKAGES
+
+
+@pytest.fixture
+def check(cli, host):
+    """Checks a connected host, after one replacement in one of its documents."""
+    cli("host", "connect", host, "--route", "p/m")
+
+    def check(name="patch", old="", new=""):
+        path = host / f"cordis.{name}.yml"
+        assert old in path.read_text()
+        path.write_text(path.read_text().replace(old, new, 1))
+        result = cli("host", "check", host, "--json")
+        findings = json.loads(result.stdout)
+        assert result.exit_code == (0 if findings["ok"] else 1)
+        return findings
+
+    return check
+
+
+def test_a_connected_host_is_clean(check):
+    assert check() == {"ok": True, "faults": [], "warnings": []}
+
+
+def test_an_unconnected_host_is_valid_with_a_warning(cli, host):
+    result = cli("host", "check", host)
+    assert result.exit_code == 0
+    assert "socketPath is not set" in result.stdout
+
+
+def test_every_missing_row_is_named_with_what_needs_it(cli, host):
+    (host / "cordis.patch.yml").write_text("[]")
+    result = cli("host", "check", host)
+    assert result.exit_code == 1
+    packages = [f"@deepseek-ai/dsh-{package}" for package in (*PACKAGES, "session-persistence-jsonl")]
+    for row in (*packages, "libre-webui-bridge", "libre-webui-llm-adapter"):
+        assert f"'{row}'`, needed by " in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("row", "old", "new"),
+    [
+        ("dsh-session-persistence-jsonl", "trace: false", "features: {persistence: false}"),
+        ("libre-webui-llm-adapter", "provider: libre-webui", "provider: pi-ai"),
+    ],
+)
+def test_rows_that_only_a_setting_needs(check, row, old, new):
+    (fault,) = check("patch", row, "something-else")["faults"]
+    assert row in fault
+    assert check("config", old, new)["ok"]
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "fault"),
+    [
+        ("patch", "dsh-tools'", "dsh-tools'\n  disabled: true", ":6: the row @deepseek-ai/dsh-tools is disabled"),
+        ("patch", "# Sessions", "- id: nameless\n#", "needs a name"),
+        ("patch", "# Sessions", "- name: !!js pick()\n#", "rows[8].name must be a single value; a tag such as !!js"),
+        ("patch", "# Sessions", "- a-package\n#", "must be a mapping"),
+        ("patch", "# Sessions", f"{BRIDGE_ROW}#", "is already the id of the row at"),
+        ("patch", "  disabled", "\tdisabled", "a tab"),
+        ("patch", "id: dsh-native", "id: other", "needed by defaultProvider"),
+        ("patch", "file://", "", "absolute file: URL"),
+        ("patch", "native:p:m", "p/m", "must be native:<provider>:<model>"),
+        ("config", "trace: false", "trace: [false]", "cordis.config.yml:2: trace must be"),
+        ("config", "\n  socketPath: /", "\n  socketPath: ~/", "must be absolute"),
+    ],
+)
+def test_faults(check, name, old, new, fault):
+    (found,) = check(name, old, new)["faults"]
+    assert fault in found
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "warning"),
+    [
+        ("patch", "  disabled", "  disable", "did you mean `disabled`?"),
+        ("patch", "defaultProvider: dsh-native", "defaultProvider: other", "does not use the dsh-native row"),
+        ("patch", "llm.sock", "other.sock", "not this daemon's socket"),
+        ("config", "llm.sock", "other.sock", "not this daemon's socket"),
+        ("config", "trace: false", "features: {enabled: false}", "pins the host's engine off"),
+    ],
+)
+def test_warnings(check, name, old, new, warning):
+    findings = check(name, old, new)
+    assert findings["ok"]
+    assert warning in "".join(findings["warnings"])
+
+
+def test_an_adapter_that_is_gone(bridge, check):
+    shutil.rmtree(bridge.state)
+    assert "adapter.js, which does not exist" in check()["faults"][0]
+
+
+def test_both_documents_are_checked_even_when_one_is_broken(cli, host):
+    (host / "cordis.config.yml").write_text(COMPOSITION)
+    (host / "cordis.patch.yml").unlink()
+    shown = cli("host", "check", host).stdout
+    assert "not an array" in shown
+    assert "cordis.patch.yml: no such file" in shown

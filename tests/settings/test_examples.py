@@ -1,0 +1,64 @@
+"""Documents that must work as they stand."""
+
+import re
+
+from provider_bridge.settings.load import load_settings
+from provider_bridge.settings.schema import Route, RouteModel, Settings
+from tests.settings.samples import OLLAMA
+from tests.support.bridge import ROOT
+
+
+def test_no_document(bridge):
+    assert load_settings(None, None) == Settings(socket_path=bridge.socket)
+
+
+def test_ollama(load):
+    settings = load(OLLAMA)
+    assert (settings.enabled, settings.default_route, settings.default_model) == (True, "ollama", "llama3.2")
+    assert settings.routes["ollama"] == Route(
+        id="ollama",
+        display_name="ollama",
+        base_url="http://127.0.0.1:11434/v1",
+        api_key_env="OLLAMA_API_KEY",
+        models=(RouteModel(id="llama3.2", name="llama3.2", context_window=131072, max_tokens=4096),),
+    )
+
+
+def test_remote_gateway(load):
+    remote = "https://gateway.example/v1\n      displayName: Acme Gateway"
+    route = load(OLLAMA.replace("http://127.0.0.1:11434/v1", remote)).routes["ollama"]
+    assert (route.base_url, route.display_name) == ("https://gateway.example/v1", "Acme Gateway")
+
+
+def test_deepseek(load):
+    (route,) = load("model: {provider: deepseek, route: deepseek, apiKeyEnv: DEEPSEEK_API_KEY}").routes.values()
+    assert (route.id, route.base_url, route.api_key_env) == ("deepseek", "https://api.deepseek.com", "DEEPSEEK_API_KEY")
+    assert route.compat.thinking_format == "deepseek"
+    assert route.compat.requires_reasoning_content_on_assistant_messages
+    assert [model.id for model in route.models] == ["deepseek-v4-flash", "deepseek-v4-pro"]
+    for model in route.models:
+        assert (model.context_window, model.max_tokens, model.default_effort) == (1_000_000, 256_000, "high")
+        assert model.reasoning_efforts == {"off": None, "low": "low", "high": "high", "max": "max"}
+
+
+def test_none_serves_no_direct_route(load):
+    assert load("model: {provider: none}").routes == {}
+    assert load(OLLAMA.replace("pi-ai", "none")).routes == {}
+
+
+def test_the_hosts_default_and_its_own_keys(load):
+    assert load("model: {provider: libre-webui, model: ''}").default_model is None
+    settings = load("""\
+model: {provider: libre-webui, model: '', route: '', apiKeyEnv: OPENAI_API_KEY, baseUrl: '', providers: {}}
+features: {streaming: true, tools: true, persistence: false}
+workspacePath: /srv/work
+sessionStorePath: !!js process.env.SESSIONS
+""")
+    assert (settings.routes, settings.skipped_routes, settings.warnings) == ({}, {}, ())
+
+
+def test_every_example_in_the_manual(load):
+    examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/settings.md").read_text(), re.DOTALL)
+    loaded = [load(example) for example in examples]
+    assert [list(settings.routes) for settings in loaded] == [["ollama"], ["gateway"], ["deepseek"], []]
+    assert not any(settings.warnings or settings.skipped_routes for settings in loaded)

@@ -1,0 +1,101 @@
+"""Real files, on trio's mock clock."""
+
+import pytest
+import trio
+
+from provider_bridge.settings import switch
+from provider_bridge.settings.reload import LiveSettings
+from tests.settings.samples import with_route
+
+
+@pytest.fixture
+def changes():
+    return []
+
+
+@pytest.fixture
+async def live(bridge, changes, nursery):
+    bridge.set_keys(K="first").document.write_text(with_route())
+    live = LiveSettings(None, None)
+    nursery.start_soon(live.watch, lambda: changes.append(live.current))
+    await trio.sleep(10.01)  # just after a poll, the worst moment for an edit
+    assert (changes, live.health()) == ([], None)
+    return live
+
+
+async def test_edits_apply_within_two_seconds_and_once(autojump_clock, bridge, live, changes):
+    bridge.set_keys(K="second").document.write_text(with_route(url="http://new"))
+    await trio.sleep(1.6)
+    assert (live.current.routes["p"].base_url, live.keys.settled("K")) == ("http://new", "second")
+    await trio.sleep(10)
+    assert changes == [live.current]
+
+
+@pytest.mark.parametrize("start", [0, 0.1, 0.23])
+async def test_a_half_written_file_applies_nothing(autojump_clock, bridge, live, changes, start):
+    before = live.current
+    await trio.sleep(start)
+    for step in (bridge.document.unlink, bridge.document.touch, lambda: bridge.document.write_text("model:\n")):
+        step()
+        await trio.sleep(1.1)
+    bridge.document.write_text(with_route())
+    await trio.sleep(5)
+    assert changes == [before]
+
+
+async def test_a_broken_edit_keeps_the_last_good_settings(autojump_clock, bridge, live, changes):
+    before = live.current
+    bridge.document.write_text("model:\n\troute: p\n")
+    await trio.sleep(2)
+    assert changes == [before]
+    assert f"{bridge.document}:2: a tab" in live.health().detail
+
+    switch.turn(False)
+    await trio.sleep(0.3)
+    assert not live.current.enabled
+
+    bridge.document.write_text("")
+    await trio.sleep(2)
+    assert (live.health(), live.current.routes, live.current.enabled) == (None, {}, False)
+
+
+async def test_a_new_socket_needs_a_restart(autojump_clock, bridge, live):
+    bridge.document.write_text("nativeProvider: {socketPath: /new/llm.sock}\ntrace: true")
+    await trio.sleep(2)
+    assert (live.current.socket_path, live.current.trace) == (bridge.socket, True)
+    assert "needs a restart" in live.health().detail
+    bridge.document.write_text("")
+    await trio.sleep(2)
+    assert live.health() is None
+
+
+async def test_a_refused_key_file_shows_in_health(autojump_clock, bridge, live, changes):
+    bridge.keys_file.chmod(0o644)
+    await trio.sleep(2)
+    assert (len(changes), live.keys.settled("K")) == (1, "first")
+    assert "not private" in live.health().detail
+
+
+async def test_reload_does_not_wait(autojump_clock, bridge, live, changes):
+    bridge.set_keys(K="second").document.write_text("trace: true")
+    live.reload()
+    assert (live.current.trace, live.keys.settled("K")) == (True, "second")
+    await trio.sleep(5)
+    assert len(changes) == 1
+
+
+async def test_a_pin_beats_the_switch_until_it_is_removed(autojump_clock, bridge, live):
+    switch.turn(False)
+    for text, enabled in (("features: {enabled: true}", True), ("", False)):
+        bridge.document.write_text(text)
+        await trio.sleep(2)
+        assert live.current.enabled == enabled
+
+
+async def test_a_link_that_is_pointed_elsewhere(autojump_clock, bridge, live):
+    for number in (1, 2):
+        (target := bridge.home / f"{number}.yml").write_text(f"nativeProvider: {{maxConcurrentRequests: {number}}}")
+        bridge.document.unlink()
+        bridge.document.symlink_to(target)
+        await trio.sleep(2)
+        assert live.current.max_concurrent == number

@@ -1,0 +1,115 @@
+from decimal import Decimal
+
+import pytest
+
+from provider_bridge.errors import SettingsError
+from provider_bridge.settings.schema import Compat, Tariff
+from tests.settings.samples import with_route
+
+
+def test_a_route_that_names_no_key_has_none(load, environ):
+    environ["OPENAI_API_KEY"] = "not ours"
+    assert load(with_route() + "  route: p").routes["p"].api_key_env is None
+
+
+def test_the_model_section_applies_to_its_own_route_only(load):
+    rest = "    q: {baseURL: 'http://q', discover: true}\n  route: p\n  baseUrl: http://new\n  apiKeyEnv: SHARED\n"
+    p, q = load(with_route() + rest).routes.values()
+    assert (p.base_url, p.api_key_env, q.base_url, q.api_key_env) == ("http://new", "SHARED", "http://q", None)
+    assert load(with_route("apiKeyEnv: OWN") + rest).routes["p"].api_key_env == "OWN"
+
+
+@pytest.mark.parametrize(
+    ("rest", "warning"),
+    [
+        ("  route: P", "did you mean `p`?"),
+        ("  baseUrl: http://new", "model.baseUrl has no effect"),
+        ("  route: p\n  apiKeyEnv: OPENAI_API_KEY", "sends OPENAI_API_KEY to an endpoint that is not OpenAI's"),
+    ],
+)
+def test_likely_slips_in_the_model_section(load, rest, warning):
+    (found,) = load(with_route() + rest).warnings
+    assert warning in found
+
+
+def test_every_route_key(load):
+    keys = """\
+headers: {X-Team: blue, X-Retries: 007}
+streamIdleTimeoutMs: 2500
+maxConcurrentRequests: 2
+reasoning: high
+retryPolicy: {mode: always}
+compat: {maxTokensField: max_completion_tokens, thinkingFormat: deepseek, supportsUsageInStreaming: false,
+  supportsReasoningEffort: false, supportsDeveloperRole: true, requiresReasoningContentOnAssistantMessages: true}
+"""
+    models = "[{id: a, name: A, reasoningEfforts: {off: , high: high, max: ultra}}, {id: b, reasoningEfforts: false}]"
+    route = load(with_route(keys, models=models)).routes["p"]
+    assert route.headers == {"X-Team": "blue", "X-Retries": "007"}
+    assert "blue" not in repr(route)
+    assert (route.stream_idle_timeout, route.max_concurrent) == (2.5, 2)
+    assert all(getattr(route.compat, name) != getattr(Compat(), name) for name in Compat.__struct_fields__)
+    assert [(model.name, model.reasoning_efforts, model.default_effort) for model in route.models] == [
+        ("A", {"off": None, "high": "high", "max": "ultra"}, "high"),
+        ("b", {}, None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("url", "field", "deepseek"),
+    [
+        ("https://API.openai.com/v1", "max_completion_tokens", False),
+        ("https://acme.openai.azure.com/openai/v1?api-version=1", "max_completion_tokens", False),
+        ("https://api.deepseek.com/v1", "max_tokens", True),
+        ("https://notdeepseek.com/api.openai.com", "max_tokens", False),
+    ],
+)
+def test_defaults_by_endpoint(load, url, field, deepseek):
+    compat = load(with_route(url=url)).routes["p"].compat
+    assert compat.max_tokens_field == field
+    assert (compat.thinking_format == "deepseek") == compat.requires_reasoning_content_on_assistant_messages == deepseek
+    stated = (
+        "compat: {maxTokensField: max_tokens, thinkingFormat: openai, requiresReasoningContentOnAssistantMessages: no}"
+    )
+    assert load(with_route(stated, url=url)).routes["p"].compat == Compat()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (with_route("api: anthropic-messages"), "attach this provider through DSH"),
+        (
+            with_route("baseUrl: http://x"),
+            ":6: model.providers.p has an unknown key `baseUrl`; did you mean `baseURL`?",
+        ),
+        (with_route("compat: {supportsStore: false}"), "unknown key `supportsStore`"),
+        (with_route("compat: {thinkingFormat: qwen}"), "neither openai nor deepseek"),
+        (with_route(models="[{id: m, contextWindw: 1}]"), "did you mean `contextWindow`?"),
+        (with_route(models="[]"), "has no models"),
+        (with_route(url=""), "has no baseURL"),
+    ],
+)
+def test_a_route_that_cannot_be_served_is_skipped(load, text, cause):
+    settings = load(text + "    other: {baseURL: 'http://q', discover: true}\n")
+    assert list(settings.routes) == ["other"]
+    assert cause in settings.skipped_routes["p"]
+
+
+def test_deepseeks_endpoint(load, environ):
+    environ["DEEPSEEK_BASE_URL"] = "http://127.0.0.1:1/"
+    route = load("model: {provider: deepseek, model: deepseek-v4-pro}").routes["deepseek"]
+    assert (route.base_url, route.api_key_env, len(route.models)) == ("http://127.0.0.1:1", "DEEPSEEK_API_KEY", 2)
+    assert route.compat.thinking_format == "deepseek"
+    route = load("model: {provider: deepseek, baseUrl: 'http://127.0.0.1:2'}").routes["deepseek"]
+    assert route.base_url == "http://127.0.0.1:2"
+
+
+def test_deepseek_does_not_take_over_a_declared_route(load):
+    with pytest.raises(SettingsError, match=r":3: model.providers.p has the name that `provider: deepseek` gives"):
+        load(with_route() + "  provider: deepseek\n  route: p")
+
+
+@pytest.mark.parametrize("provider", ["my gateway", "dsh-native:my%20gateway", "dsh-native:my gateway"])
+def test_tariffs(load, provider):
+    tariffs = load(f"tariffs:\n  {provider}:\n    3.10: {{input: 0.1, output: '2', cacheRead: 0}}").tariffs
+    prices = Tariff(input=Decimal("0.1"), output=Decimal(2), cache_read=Decimal(0))
+    assert tariffs == {("dsh-native:my%20gateway", "3.10"): prices}
