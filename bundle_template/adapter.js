@@ -1,6 +1,6 @@
 // The client adapter: gives a Cordis host the daemon's models as the route `dsh-native`.
 
-import { frame, FrameReader, hello, KIND } from './frames.js';
+import { FrameReader, frame, hello, KIND } from './frames.js';
 import { LiveCatalog } from './live-catalog.js';
 import { nativeId, ROUTE, Unsendable, wireRequest } from './native.js';
 import { dial, socketPathOf, UnsafeSocket } from './socket.js';

@@ -58,7 +58,8 @@ export class LiveCatalog {
       if (!this.#disposed) this.#retry = setTimeout(() => this.models(), RETRY_MS).unref();
     };
     try {
-      const socket = (this.#socket = dial(this.socketPath).unref().on('close', lost));
+      const socket = dial(this.socketPath).unref().on('close', lost);
+      this.#socket = socket;
       socket.write(Buffer.concat([hello(), frame(KIND.catalog, '{"watch":true}')]));
       onFrame(socket, (kind, text) => {
         if (kind === KIND.catalog) take(JSON.parse(text).models);

@@ -25,7 +25,17 @@ export function parseNativeId(id) {
 }
 
 /** @param {import('@deepseek-ai/dsh-llm').GenerateOptions} options */
-export function wireRequest({ model, messages, system, tools, temperature, maxTokens, stop, reasoningEffort, purpose }) {
+export function wireRequest({
+  model,
+  messages,
+  system,
+  tools,
+  temperature,
+  maxTokens,
+  stop,
+  reasoningEffort,
+  purpose,
+}) {
   const target = parseNativeId(model);
   if (!target) throw new Unsendable('UNKNOWN_MODEL', `A model on ${ROUTE} is spelled native:<provider>:<model>.`);
   return {

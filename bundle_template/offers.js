@@ -15,6 +15,8 @@ export class Offers {
   /** Outlives the offer, so that a provider which comes back is a new revision. @type {Map<string, number>} */
   #revisions = new Map();
   #published = '';
+  /** @type {NodeJS.Immediate | undefined} */
+  #publishing;
 
   /** @param {import('@deepseek-ai/cordis').Context} ctx @param {(json: string) => void} send */
   constructor(ctx, send) {
@@ -106,9 +108,6 @@ export class Offers {
     return this.#revisions.get(id) ?? 0;
   }
 
-  /** @type {NodeJS.Immediate | undefined} */
-  #publishing;
-
   #publishSoon() {
     this.#publishing ??= setImmediate(() => {
       this.#publishing = undefined;
@@ -116,7 +115,8 @@ export class Offers {
         return { id, name, revision: this.#revision(id), models, trouble };
       });
       const json = JSON.stringify({ providers });
-      if (json !== this.#published) this.send((this.#published = json));
+      if (json !== this.#published) this.send(json);
+      this.#published = json;
     });
   }
 }

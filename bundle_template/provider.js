@@ -81,7 +81,8 @@ class Link {
     spare.on('close', () => call?.abort());
     onFrame(spare, (_kind, text) => {
       const { revision, ...request } = JSON.parse(text);
-      const current = (call = new AbortController());
+      const current = new AbortController();
+      call = current;
       const isCurrent = this.offers.isCurrent(request.provider, revision);
       relay(isCurrent ? this.llm : undefined, request, spare, current).finally(() => {
         if (call === current) call = undefined;

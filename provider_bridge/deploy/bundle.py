@@ -56,7 +56,7 @@ def ensure_bundle(socket_path: str) -> Path:
     """Write that bundle, or bring it up to date in place, since DSH and the host link to it."""
     folder = bundle_folder(socket_path)
     try:
-        paths.state_dir().mkdir(0o700, parents=True, exist_ok=True)
+        paths.make_state_dir()
         if not folder.exists():
             write_bundle(folder, socket_path)
         for name, content in bundle_files(socket_path).items():

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -113,3 +114,25 @@ class Bridge:
 
     def model_ids(self):
         return [model.id for model in self.client.catalog().models]
+
+
+def rss_mib(pid, field="VmRSS"):
+    return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+
+
+def commit_copy_of_checkout(folder):
+    """A git repository of the files as they are now, committed or not."""
+    listed = subprocess.check_output(["git", "ls-files", "-co", "--exclude-standard", "-z"], cwd=ROOT, text=True)
+    for name in filter(None, listed.split("\0")):
+        if (ROOT / name).exists():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    subprocess.run(["git", "init", "-q"], cwd=folder, check=True)
+    commit_all(folder)
+    return folder
+
+
+def commit_all(folder):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for command in (["add", "-A"], [*identity, "commit", "-qm", "Copy"]):
+        subprocess.run(["git", *command], cwd=folder, check=True)

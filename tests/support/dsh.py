@@ -5,12 +5,17 @@ import os
 import subprocess
 
 from tests.support.bridge import ROOT
+from tests.support.host import message, read_reply
 
 MODULES = ROOT / "tests/node/dsh/node_modules"
 NODE = MODULES / "node/bin/node"
 PATH = f"{NODE.parent}:{MODULES / '.bin'}:{os.environ['PATH']}"
 # Not the shim in .bin, which would stay alive as its parent and take the signals.
 _DSH = [NODE, MODULES / "@deepseek-ai/dsh/lib/bin.js"]
+
+PROVIDER_PLUGIN = ROOT / "bundle_template/provider.js"
+ADAPTER_PLUGIN = ROOT / "bundle_template/adapter.js"
+ODD_PROVIDERS = ROOT / "tests/node/odd-providers.mjs"
 
 DEEPSEEK = "deepseek-official"
 FLASH = "deepseek-v4-flash"
@@ -97,3 +102,29 @@ class Dsh:
         draft.touch(0o600)
         draft.write_text(json.dumps(document))
         draft.replace(self.home / name)
+
+
+class DrivenHost:
+    """A bare llm service with plugins, run by tests/node/driven-host.mjs."""
+
+    def __init__(self, bridge, *plugins, install="dsh"):
+        command = [NODE, ROOT / "tests/node/driven-host.mjs", bridge.socket, *plugins]
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        self.process = subprocess.Popen(command, cwd=ROOT / "tests/node" / install, env=bridge.env, text=True, **pipes)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.communicate()
+
+    def ask(self, command, **fields):
+        print(json.dumps({"command": command} | fields), file=self.process.stdin, flush=True)
+        answer = self.process.stdout.readline()
+        assert answer, self.process.stderr.read()
+        return json.loads(answer)
+
+    def generate(self, text, model="native:p:m", **fields):
+        chunks = self.ask("stream", **{"model": model, "messages": [message(text)]} | fields)
+        return read_reply("".join(f"{json.dumps(chunk)}\n" for chunk in chunks).encode())

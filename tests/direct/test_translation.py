@@ -1,0 +1,238 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from provider_bridge.protocol.chunks import Finish, UsageReport
+from provider_bridge.protocol.failures import CallFailed
+from provider_bridge.protocol.records import encode_lines
+from provider_bridge.protocol.reply_writer import ReplyWriter
+from provider_bridge.sources.direct import provider_errors
+from provider_bridge.sources.direct.events import CallFragment, Delta
+from provider_bridge.sources.direct.translation import Translation
+from tests.support.endpoint import CASES, event
+from tests.support.host import check_case, read_reply
+from tests.support.splitting import cuts, split
+
+STREAMS = [case for case in CASES.values() if case["status"] == 200]
+STOP = event({}, "stop") + b"data: [DONE]\n\n"
+
+
+def translate(*pieces):
+    reply, chunks = ReplyWriter(), []
+    translation = Translation(reply)
+    try:
+        for piece in pieces:
+            if not reply.finish:
+                translation.feed(piece)
+                chunks += reply.take()
+        if not reply.finish:
+            translation.end_of_body()
+        finish = reply.finish
+    except CallFailed as error:
+        finish = Finish.failed(error.failure)
+    usage = [UsageReport(reply.usage)] if reply.usage and reply.usage.output_tokens is not None else []
+    return read_reply(encode_lines([*chunks, *reply.take(), *usage, finish]))
+
+
+def fragment(index=None, call_id=None, name=None, arguments=None):
+    return event({"tool_calls": [{"index": index, "id": call_id, "function": {"name": name, "arguments": arguments}}]})
+
+
+@pytest.mark.parametrize("case", STREAMS, ids=lambda case: case["name"])
+@settings(max_examples=15)
+@given(at=cuts)
+def test_any_split_gives_the_expected_result(case, at):
+    check_case(translate(*split("".join(case["body"]).encode(), at)), case["expect"])
+
+
+@pytest.mark.parametrize("case", STREAMS, ids=lambda case: case["name"])
+def test_byte_by_byte(case):
+    check_case(translate(*(bytes([byte]) for byte in "".join(case["body"]).encode())), case["expect"])
+
+
+@settings(max_examples=400)
+@given(st.sampled_from(STREAMS), st.binary(max_size=6), st.integers(0, 2000), st.integers(0, 40), cuts)
+def test_a_damaged_stream_gives_one_valid_reply_however_it_is_split(case, noise, where, removed, at):
+    body = "".join(case["body"]).encode()
+    where %= len(body)
+    body = body[:where] + noise + body[where + removed :]
+    whole, pieces = translate(body), translate(*split(body, at))
+    assert [whole[key] for key in ("finish", "code", "text")] == [pieces[key] for key in ("finish", "code", "text")]
+
+
+@given(st.binary())
+def test_arbitrary_bytes_fail_cleanly(data):
+    assert translate(data)["code"] in ("STREAM_CLOSED", "MALFORMED_RESPONSE")
+
+
+keys = st.sampled_from([*Delta.__struct_fields__, *CallFragment.__struct_fields__, "name", "arguments", "text"])
+anything = st.recursive(
+    st.none() | st.integers(0, 2) | st.sampled_from(["", "a", "{", "}", "{}", "\ud83d", "\udce6"]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(keys, inner, max_size=4),
+)
+
+
+@settings(max_examples=200)
+@given(st.lists(st.dictionaries(keys, anything, max_size=3), max_size=4))
+def test_deltas_of_any_shape_give_a_valid_reply(deltas):
+    events = [b"data: %s\n\n" % json.dumps({"choices": [{"delta": delta}]}).encode() for delta in deltas]
+    assert translate(*events, STOP)["code"] in (None, "EMPTY_RESPONSE", "MALFORMED_RESPONSE")
+
+
+A, B = '{"a":1}', '{"b":2}'
+
+
+@pytest.mark.parametrize(
+    ("fragments", "calls"),
+    [
+        pytest.param(
+            [(0, "x", "f", '{"a"'), (1, "y", "g", '{"b"'), (0, None, None, ":1}"), (1, None, None, ":2}")],
+            [("f", A), ("g", B)],
+            id="interleaved",
+        ),
+        pytest.param(
+            [(None, "x", "f", '{"a"'), (None, "y", "g", B), (None, "x", None, ":1}")],
+            [("f", A), ("g", B)],
+            id="interleaved by id alone",
+        ),
+        pytest.param([(0, "x", "f", A), (1, "x", "f", B)], [("f", A), ("f", B)], id="one id for all"),
+        pytest.param([(0, "x", "f", A), (0, "x", "g", B)], [("f", A), ("g", B)], id="one id and index for all"),
+        pytest.param([(None, None, "f", A), (None, None, "f", A)], [("f", A), ("f", A)], id="no id or index"),
+        pytest.param([(0, None, "f", ""), (0, None, "g", "")], [("fg", "{}")], id="name in pieces"),
+        pytest.param([(0, None, "f", "{}"), (0, None, "g", "{}")], [("f", "{}"), ("g", "{}")], id="no arguments"),
+        pytest.param([(0, "x", "f", '{"a"'), (0, "x", "f", ":1}")], [("f", A)], id="id and name repeated"),
+        pytest.param([(0, "x", "f", '{"a"'), (0, "y", None, ":1}")], [("f", A)], id="a new id for each fragment"),
+        pytest.param([(0, "x", "f", '{"a"'), (1, None, None, ":1}")], [("f", A)], id="index counts fragments"),
+        pytest.param([(0, "x", None, '{"a"'), (0, None, "f", ":1}")], [("f", A)], id="late name"),
+        pytest.param([(0, None, "f", '{"a"'), (0, "x", None, ":1}")], [("f", A)], id="late id"),
+        pytest.param([(0, "x", "f", "{}"), (0, None, None, A)], [("f", A)], id="placeholder arguments"),
+        pytest.param([(0, "x", "f", '{"a"'), (0, None, None, ":1}"), (0, "x", "f", A)], [("f", A)], id="sent again"),
+        pytest.param(
+            [(0, "x", "f", '{"a":'), (0, "x", "f", '{"a":'), (0, "x", "f", "1}}")],
+            [("f", '{"a":{"a":1}}')],
+            id="nested arguments that look repeated",
+        ),
+        pytest.param([(0, "x", "f", A), (1, "", "", "")], [("f", A)], id="an empty fragment"),
+    ],
+)
+def test_tool_call_deviations(fragments, calls):
+    reply = translate(*(fragment(*fields) for fields in fragments), STOP)
+    assert [(call["name"], call["arguments"]) for call in reply["toolCalls"]] == calls
+    assert len({call["id"] for call in reply["toolCalls"]}) == len(calls)
+
+
+HI = b'data: {"choices":[{"delta":{"content":"Hi"}}]}'
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        b"\xef\xbb\xbf" + HI + b"\n\n" + STOP,
+        b": waiting\n\nevent: ping\ndata: soon\n\nid: 1\nretry: 5\n" + HI + b"\n\n\n\ndata:\n\n" + STOP,
+        HI + b"\r\r" + STOP.replace(b"\n", b"\r"),
+        b'data: {"choices":\ndata: [{"delta":{"content":"Hi"}}]}\n\n' + STOP,
+        HI + b"\n" + STOP.replace(b"\n\n", b"\n"),
+        HI + b"\n\n" + STOP.rstrip(),
+        HI + b"\n\ndata: [DONE]\n\n",
+        HI + b"\n\n" + STOP + b"data: not JSON\n\n",
+        HI + b"\n\n" + event({}, "") + event({}, "STOP"),
+        HI + b'\n\ndata: {"choices":[{"message":{"content":"Hi"},"finish_reason":"stop"}]}\n\n',
+        b'[{"choices":[{"message":{"content":"Hi"}}]}]',
+    ],
+)
+@settings(max_examples=10)
+@given(at=cuts)
+def test_framing_deviations(body, at):
+    reply = translate(*split(body, at))
+    assert (reply["text"], reply["finish"]) == ("Hi", "stop")
+
+
+@pytest.mark.parametrize(
+    ("tail", "code"),
+    [
+        (b"data: {broken}\n\n", "MALFORMED_RESPONSE"),
+        (b'data: {"choices":[{"del', "STREAM_CLOSED"),
+        (b'event: error\ndata: {"message":"overloaded"}\n\n', "SERVER"),
+        (b'error: {"code":400,"message":"exceeds the available context size"}\n\n', "CONTEXT_WINDOW_EXCEEDED"),
+        (b'data: {"error":"rate limit reached"}\n\n', "RATE_LIMIT"),
+        (b'data: {"choices":[{"finish_reason":"error","error":{"code":402}}]}\n\n', "QUOTA"),
+        (event({}, "insufficient_system_resource"), "INSUFFICIENT_SYSTEM_RESOURCE"),
+        (event({}, "stop") + event({}, "content_filter"), "CONTENT_FILTER"),
+        (event({}, "you said: hello"), "MALFORMED_RESPONSE"),
+        (fragment(0, "x", None, A) + STOP, "MALFORMED_RESPONSE"),
+    ],
+)
+def test_failures_keep_the_text_before_them(tail, code):
+    reply = translate(HI + b"\n\n" + tail)
+    assert (reply["text"], reply["code"]) == ("Hi", code)
+
+
+def test_a_web_page_is_not_a_reply():
+    assert translate(b"<html>Log in</html>")["code"] == "MALFORMED_RESPONSE"
+
+
+def test_a_stray_half_character_is_replaced():
+    halves = [b'data: {"choices":[{"delta":{"content":"%s"}}]}\n\n' % text for text in (rb"\udce6a\ud83d", rb"b\ud83d")]
+    assert translate(*halves, STOP)["text"] == "\ufffda\ufffdb\ufffd"
+
+
+@pytest.mark.parametrize(
+    ("reported", "counts"),
+    [
+        ({"prompt_tokens": 0, "completion_tokens": 0}, None),
+        (
+            {"prompt_tokens": 5, "completion_tokens": 2, "completion_tokens_details": {"reasoning_tokens": 30}},
+            {"inputTokens": 5, "outputTokens": 32, "reasoningTokens": 30},
+        ),
+        (
+            {
+                "prompt_tokens": 9,
+                "completion_tokens": 1,
+                "cache_read_input_tokens": 4,
+                "cache_creation_input_tokens": 3,
+            },
+            {"inputTokens": 2, "outputTokens": 1, "cacheReadTokens": 4, "cacheWriteTokens": 3},
+        ),
+        (
+            {"prompt_tokens": 5.0, "completion_tokens": 1, "total_tokens": "6", "prompt_tokens_details": None},
+            {"inputTokens": 5, "outputTokens": 1},
+        ),
+    ],
+)
+def test_usage_deviations(reported, counts):
+    assert translate(event({"content": "Hi"}, "stop", reported))["usage"] == counts
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "code"),
+    [
+        (401, "", "AUTH"),
+        (403, "", "AUTH"),
+        (402, "Insufficient Balance", "QUOTA"),
+        (400, "Your credit balance is too low", "QUOTA"),
+        (429, "You exceeded your current quota, please check your plan", "QUOTA"),
+        (429, "Quota exceeded for metric GenerateRequestsPerMinute", "RATE_LIMIT"),
+        (400, "This model's maximum context length is 4096 tokens", "CONTEXT_WINDOW_EXCEEDED"),
+        (400, '[{"error":{"message":"The input token count (9) exceeds the maximum"}}]', "CONTEXT_WINDOW_EXCEEDED"),
+        (400, "prompt is too long: 9 tokens > 8 maximum", "CONTEXT_WINDOW_EXCEEDED"),
+        (400, "unknown field", "INVALID_REQUEST"),
+        (413, "", "INVALID_REQUEST"),
+        (404, "", "HTTP_404"),
+        (529, "", "SERVER"),
+    ],
+)
+def test_status_codes(status, body, code):
+    assert provider_errors.from_status(status, body, {}).code == code
+
+
+@pytest.mark.parametrize("stated", ["", "soon", "-1", "nan", "inf", "Wed, 21 Oct 2015 07:28:00 GMT"])
+def test_an_unusable_retry_after_is_left_out(stated):
+    assert provider_errors.from_status(429, "", {"retry-after": stated}).provider_retry_after_ms is None
+
+
+def test_retry_after_as_a_date(monkeypatch):
+    monkeypatch.setattr("time.time", lambda: 1445412470)
+    failure = provider_errors.from_status(429, "", {"retry-after": "Wed, 21 Oct 2015 07:28:00 GMT"})
+    assert failure.provider_retry_after_ms == 10_000

@@ -1,0 +1,179 @@
+"""The provider plugin inside a real DSH, with only the model endpoint scripted."""
+
+import json
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.bridge import eventually, route, rss_mib
+from tests.support.dsh import DEEPSEEK, FLASH, KEY, ODD_PROVIDERS, Dsh, gateway
+from tests.support.host import message, request
+
+HANG = "tokens=1 then=hang"
+
+
+def begin(bridge, endpoint, *target):
+    """Start a call that stays open, and wait until the provider has it."""
+    count = len(endpoint.requests)
+    response = bridge.host.begin(HANG, *target)
+    eventually(lambda: len(endpoint.requests) > count)
+    return response, endpoint.requests[count]
+
+
+def test_catalog_calls_and_errors(bridge, attached, endpoint):
+    flash = next(model for model in bridge.host.catalog()["models"] if model["model"] == FLASH)
+    assert (flash["contextWindow"], flash["reasoning"]["defaultEffort"]) == (1_000_000, "high")
+
+    bridge.host.generate("", "a", messages=[message("Be brief.", "system"), message("cut \ud83d")])
+    assert endpoint.requests[-1].json["messages"][0] == {"role": "system", "content": "Be brief."}
+    assert endpoint.requests[-1].headers["authorization"] == f"Bearer {KEY}"
+
+    limited = bridge.host.generate("case=rate-limit-with-retry-after", DEEPSEEK, FLASH)["failure"]
+    assert (limited["code"], limited["status"], limited["providerRetryAfterMs"]) == ("RATE_LIMIT", 429, 2000)
+    for target in ((DEEPSEEK, FLASH), ("a", "m")):
+        reply = bridge.host.generate("fault=401", *target)  # the endpoint quotes the key
+        assert reply["code"] == "AUTH"
+        assert KEY not in json.dumps(reply) + bridge.log
+
+    assert bridge.host.generate("case=no-done-after-finish-reason", "a")["usage"]["outputTokens"] == 2
+    assert bridge.host.generate("case=reasoning-field-spelling", "a")["usage"] is None  # pi-ai says zeros
+    for case in ("tool-calls-without-id", "tool-call-id-and-name-blanked-later"):
+        assert bridge.host.generate(f"case={case}", DEEPSEEK, FLASH)["toolCalls"][0]["name"] == "find_bin"
+    halves = bridge.host.generate("case=surrogate-pair-split-across-deltas", DEEPSEEK, FLASH)
+    assert halves["toolCalls"][0]["arguments"] == '{"label":"box 📦"}'
+
+
+def test_many_calls_at_once_and_cancellation(bridge, attached, endpoint):
+    def call(number):
+        return bridge.host.generate(f"tokens=20 pace=10 word=w{number}", DEEPSEEK, FLASH)["text"]
+
+    with ThreadPoolExecutor(80) as pool:
+        assert list(pool.map(call, range(80))) == [f" w{number}" * 20 for number in range(80)]
+    for target in ((DEEPSEEK, FLASH), ("a", "m")):
+        response, exchange = begin(bridge, endpoint, *target)
+        response.close()
+        assert exchange.closed.wait(5)
+
+
+def test_live_edits(bridge, attached, endpoint):
+    def instance():
+        return bridge.host.catalog()["instanceId"]
+
+    first = instance()
+    (on_a, _), (on_b, b_exchange) = begin(bridge, endpoint, "a"), begin(bridge, endpoint, "b")
+    longer = gateway(endpoint.url, models=[{"id": "m"}, {"id": "m2"}])
+    providers = {"a": longer, "b": gateway(endpoint.url), "c": gateway(endpoint.url)}
+    attached.set_settings(providers, **{"ui-theme": {"preference": "dark"}})
+    eventually(lambda: {"a/m2", "c/m"} <= set(bridge.model_ids()))
+    assert instance() == first
+
+    attached.set_settings(providers | {"a": longer | {"baseURL": f"{endpoint.url}/moved"}})
+    assert bridge.host.finish(on_a)["code"] == "NATIVE_PROVIDER_CHANGED"
+    assert bridge.host.refusal(request("Hello", "b", instanceId=first))[0] == 409
+    assert bridge.host.generate("Hello", "a", instanceId=(second := instance()))["finish"] == "stop"
+    assert endpoint.requests[-1].target == "/v1/moved/chat/completions"
+    assert not b_exchange.closed.is_set()
+
+    attached.set_keys(DEEPSEEK_API_KEY=KEY, GATEWAY_KEY="sk-rotated")
+    assert bridge.host.finish(on_b)["code"] == "NATIVE_PROVIDER_CHANGED"
+    assert instance() != second
+    bridge.host.generate("Hello", "b")
+    assert endpoint.requests[-1].headers["authorization"] == "Bearer sk-rotated"
+
+
+def test_killing_either_side_mid_stream(bridge, attached, endpoint):
+    response, exchange = begin(bridge, endpoint, "a")
+    bridge.kill()
+    assert exchange.closed.wait(5)
+    response.close()
+    bridge.start()
+    eventually(lambda: len(bridge.model_ids()) == 4)
+    assert "provider-bridge" not in attached.log
+
+    before = bridge.host.catalog()["instanceId"]
+    response, _ = begin(bridge, endpoint, "a")
+    attached.kill()
+    assert bridge.host.finish(response)["code"] == "TRANSPORT"
+    eventually(lambda: not bridge.model_ids())
+    attached.start()
+    eventually(lambda: len(bridge.model_ids()) == 4, 30)
+    assert bridge.host.catalog()["instanceId"] != before
+    assert bridge.host.generate("Hello", "a")["finish"] == "stop"
+
+
+def test_a_frozen_dsh_holds_up_nothing_else(bridge, attached, endpoint):
+    attached.process.send_signal(signal.SIGSTOP)
+    on_spares = [bridge.host.begin("Hello", "a") for _ in range(2)]
+    assert bridge.host.refusal(request("Hello", "a"))[:2] == (502, "DSH_UNAVAILABLE")
+    assert len(bridge.model_ids()) == 4
+    attached.process.send_signal(signal.SIGCONT)
+    assert [bridge.host.finish(response)["finish"] for response in on_spares] == ["stop", "stop"]
+
+
+def test_a_second_profile_is_refused_until_the_first_leaves(bridge, attached, endpoint):
+    with Dsh(bridge, endpoint.url, "second") as second:
+        second.add_bundle().start()
+        eventually(lambda: "socket of its own" in second.log, 30)
+        assert "socket of its own" in bridge.services()["dsh"].detail
+        assert bridge.host.generate("Hello", "a")["finish"] == "stop"
+        attached.kill()
+        eventually(lambda: len(bridge.model_ids()) == 2)
+        assert (second.log.count("socket of its own"), bridge.log.count("socket of its own")) == (1, 1)
+
+
+def test_a_direct_route_keeps_its_id(bridge, dsh, endpoint):
+    bridge.configure({"a": route(f"{endpoint.url}/direct")}).start()
+    dsh.add_bundle().start()
+    eventually(lambda: "b/m" in bridge.model_ids(), 30)
+    bridge.host.generate("Hello", "a")
+    assert endpoint.requests[0].target == "/v1/direct/chat/completions"
+    assert "same id" in bridge.services()["provider:a"].detail
+
+
+def test_the_plugin_waits_for_a_private_socket(bridge, dsh):
+    bridge.start()
+    os.chmod(f"{bridge.socket}.up", 0o666)
+    dsh.add_bundle().start()
+    eventually(lambda: "mode 0600" in dsh.log, 30)
+    assert not bridge.model_ids()
+    os.chmod(f"{bridge.socket}.up", 0o600)
+    eventually(bridge.model_ids)
+
+
+@pytest.mark.parametrize("target", [(DEEPSEEK, FLASH), ("a", "m")])
+def test_a_stalled_reader_is_cut_off_in_bounded_memory(bridge, attached, endpoint, target):
+    bridge.host.generate("tokens=20000", *target)
+    before = rss_mib(attached.process.pid), rss_mib(bridge.process.pid)
+    response = bridge.host.begin("tokens=1 then=flood", *target)
+    eventually(lambda: len(endpoint.requests) == 2)
+    assert endpoint.requests[1].closed.wait(30)
+    assert rss_mib(attached.process.pid) - before[0] < 150
+    assert rss_mib(bridge.process.pid) - before[1] < 10
+    assert bridge.host.finish(response)["code"] == "READER_STALLED"
+
+
+def test_providers_that_hang_or_throw_and_events_that_mean_nothing(bridge, dsh, endpoint):
+    def instruct(**script):
+        return bridge.host.generate(json.dumps(script), "scripted")
+
+    def trouble(provider):
+        return bridge.services()[f"provider:{provider}"].detail or ""
+
+    bridge.start()
+    dsh.add_bundle().start(*dsh.patch({"insert": [{"id": "odd", "name": ODD_PROVIDERS.as_uri()}]}))
+    eventually(lambda: {"a/m", "moody/m"} <= set(bridge.model_ids()), 30)
+    first = bridge.host.catalog()["instanceId"]
+    running, exchange = begin(bridge, endpoint, "a")
+
+    instruct(listing="throw")
+    eventually(lambda: "fails" in trouble("moody"))
+    instruct(listing="hang")
+    eventually(lambda: "does not answer" in trouble("moody") and "does not answer" in trouble("hanging"))
+    instruct(emit="credentials/record-updated")
+    assert bridge.host.generate("{}", "moody", instanceId=first)["finish"] == "stop"
+    assert not exchange.closed.is_set()
+
+    instruct(emit="credentials/reference-updated")
+    assert bridge.host.finish(running)["code"] == "NATIVE_PROVIDER_CHANGED"

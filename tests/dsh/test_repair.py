@@ -1,0 +1,107 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from provider_bridge.protocol.chunks import Finish, UsageReport
+from provider_bridge.protocol.failures import CallFailed
+from provider_bridge.protocol.records import encode_lines
+from provider_bridge.protocol.reply_writer import ReplyWriter
+from provider_bridge.sources.dsh.offers import Offer
+from provider_bridge.sources.dsh.repair import Repair
+from tests.support.host import read_reply
+
+STOP = {"type": "finish", "reason": {"kind": "stop"}}
+
+
+def repaired(*chunks):
+    reply, written = ReplyWriter(), []
+    repair = Repair(reply)
+    try:
+        for chunk in chunks:
+            repair.feed(json.dumps(chunk).encode() + b"\n")
+            written += reply.take()
+        finish = reply.finish
+    except CallFailed as error:
+        finish = Finish.failed(error.failure)
+    return read_reply(encode_lines([*written, *([UsageReport(reply.usage)] if reply.usage else []), finish]))
+
+
+def call_delta(call_id, name, arguments):
+    return {"type": "tool-call-delta", "index": 4, "id": call_id, "name": name, "argumentsDelta": arguments}
+
+
+def call_end(call_id, name, arguments):
+    block = {"type": "tool-call", "id": call_id, "name": name, "arguments": arguments}
+    return {"type": "block-end", "index": 4, "block": block}
+
+
+@pytest.mark.parametrize(
+    "chunks",
+    [
+        [call_delta("c", "f", "{"), call_delta("", "", "}"), call_end("", " ", "{}")],
+        [call_delta("", "", "{"), call_delta("c", "f", "}")],
+        [call_delta("", None, "{ }"), call_end("c", "f", "{}")],
+        [call_end("c", "f", "")],
+    ],
+)
+def test_blank_ids_and_names_are_mended_from_the_rest_of_the_stream(chunks):
+    reply = repaired(*chunks, STOP)
+    assert reply["toolCalls"] == [{"type": "tool-call", "id": "c", "name": "f", "arguments": "{}"}]
+    assert reply["finish"] == "tool-calls"
+
+
+def test_a_call_that_never_gets_a_name():
+    assert repaired(call_end("c", "", "{}"), STOP)["code"] == "MALFORMED_RESPONSE"
+    assert repaired(call_end("c", "", "{"), STOP | {"reason": {"kind": "max-tokens"}})["finish"] == "max-tokens"
+
+
+def test_what_newer_releases_add_is_dropped():
+    reply = repaired(
+        {"type": "progress", "text": {"percent": 3}},
+        {"type": "text-delta", "index": 0, "text": "Hi", "sequence": 1},
+        {"type": "block-end", "index": 0, "block": {"type": "text", "text": "Hi", "citations": []}},
+        {"type": "usage", "usage": {"inputTokens": 1, "outputTokens": 2, "cacheReadTokens": None, "cost": 0.1}},
+        {"type": "finish", "reason": {"kind": "stop", "why": 1}, "replayState": {"response": 1, "blocks": [2], "v": 3}},
+    )
+    assert (reply["text"], reply["usage"]) == ("Hi", {"inputTokens": 1, "outputTokens": 2})
+    assert reply["replayState"] == {"response": 1, "blocks": [2]}
+
+
+def test_only_the_facts_of_a_failure_cross():
+    stated = {
+        "message": "sk-1",
+        "code": "RATE_LIMIT",
+        "status": 429,
+        "providerRetryAfterMs": 1500.4,
+        "requestId": "r-1",
+    }
+    failure = repaired({"type": "finish", "reason": {"kind": "error", "failure": stated}})["failure"]
+    assert "sk-1" not in failure.pop("message")
+    assert failure == {"code": "RATE_LIMIT", "status": 429, "providerRetryAfterMs": 1500, "requestId": "r-1"}
+
+
+words = st.sampled_from(["", " ", "a", "\ud83d", "\udce6"])
+types = st.sampled_from(["text", "reasoning", "tool-call", "image"])
+blocks = st.fixed_dictionaries({"type": types}, optional=dict.fromkeys(("text", "id", "name", "arguments"), words))
+any_chunk = st.fixed_dictionaries(
+    {
+        "type": st.sampled_from(["block-start", "block-end", "text-delta", "tool-call-delta"]),
+        "index": st.integers(0, 2),
+    },
+    optional={"blockType": types, "block": blocks} | dict.fromkeys(("text", "id", "name"), words),
+)
+
+
+@settings(max_examples=300)
+@given(st.lists(any_chunk, max_size=6))
+def test_the_strict_reader_accepts_whatever_dsh_sends(chunks):
+    assert repaired(*chunks, STOP)["code"] in (None, "MALFORMED_RESPONSE")
+
+
+def test_a_bad_catalog_entry_hides_no_other():
+    efforts = {"efforts": [{"id": "low", "name": "Low"}], "defaultEffort": "absent"}
+    listed = [{"model": " "}, {"model": "a", "name": " ", "reasoning": efforts, "new": 1}]
+    [model] = Offer("p", "", 0, listed).checked_models()
+    assert (model.name, model.provider_name, model.reasoning.default_effort) == ("a", "p", None)
