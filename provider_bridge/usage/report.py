@@ -30,7 +30,6 @@ class Figures:
     """What some calls add up to."""
 
     def __init__(self, cells: list[Cell], parts: Iterable["Figures"] = ()) -> None:
-        """`parts`, if given, share out the same cells, and save counting their times again."""
         self.cells = cells
         self._parts = list(parts)
         self._columns = dict(zip(Cell._fields, zip(*cells, strict=True), strict=False))
@@ -49,6 +48,11 @@ class Figures:
         self.total_tokens = self._sum("total_tokens")
         costs = self._known("cost")
         self.cost: Decimal | None = pricing.add(costs) if costs else None
+
+    @classmethod
+    def union(cls, parts: list["Figures"]) -> "Figures":
+        """Reuses the times that the parts have counted, which is the slow step."""
+        return cls([cell for part in parts for cell in part.cells], parts)
 
     @property
     def cache_share(self) -> float | None:
@@ -99,7 +103,7 @@ class Report:
     def of(cls, slots: list[Slot], cells: list[Cell], by: Grouping, repriced: bool = False) -> "Report":
         rows = _split(cells, KEYS[by])
         rows = dict(sorted(rows.items())) if by == "day" else dearest_first(rows)
-        return cls(by, rows, Figures(cells, rows.values()), slots, repriced)
+        return cls(by, rows, Figures.union(list(rows.values())), slots, repriced)
 
     @property
     def days(self) -> list[date]:

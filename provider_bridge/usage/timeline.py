@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from decimal import Decimal
+from itertools import groupby
 from typing import TypeVar
 
 from provider_bridge.usage import periods
@@ -25,7 +26,11 @@ class Timeline:
             else "month"
         )  # fmt: skip
         step_of = {slot: self._step(slot) for slot in report.slots}
-        found = report.total.split(lambda cell: step_of[cell.slot])
+        if report.by == "day" and self.unit != "hour":  # each row lies within one step, and has its times counted
+            steps = groupby(report.rows.values(), lambda row: step_of[row.cells[0].slot])
+            found = {step: Figures.union(list(rows)) for step, rows in steps}
+        else:
+            found = report.total.split(lambda cell: step_of[cell.slot])
         self.steps = list(dict.fromkeys(step_of.values()))
         self.figures = [found.get(step) or Figures([]) for step in self.steps]
 

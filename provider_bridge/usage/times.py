@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import accumulate, chain
 from typing import NamedTuple
 
@@ -10,10 +10,12 @@ import msgspec
 
 _integers = msgspec.json.Decoder(list[int]).decode
 
+_WORTH_COUNTING = 100_000  # characters. Among more times, so many are equal that counting them beats sorting them
+
 
 class _Histogram(NamedTuple):
-    values: list[int]  # each one once, in order
-    below: list[int]  # how many times are less than each value, and then how many there are in all
+    values: list[int]  # in order
+    below: Sequence[int]  # how many times come before each value, and then how many there are in all
 
 
 class Times:
@@ -21,11 +23,15 @@ class Times:
         self._histograms = histograms
 
     @classmethod
-    def parse(cls, lists: Iterable[str]) -> "Times":
-        """From lists with commas. Many times are equal, so counting first leaves far fewer to sort."""
-        counts = Counter(chain.from_iterable(_integers(f"[{text}]") for text in lists))
+    def parse(cls, lists: list[str]) -> "Times":
+        """From lists with commas."""
+        times = chain.from_iterable(_integers(f"[{text}]") for text in lists)
+        if sum(map(len, lists)) < _WORTH_COUNTING:
+            values = sorted(times)
+            return cls([_Histogram(values, range(len(values) + 1))] if values else [])
+        counts = Counter(times)
         values = sorted(counts)
-        return cls([_Histogram(values, [0, *accumulate(map(counts.__getitem__, values))])] if values else [])
+        return cls([_Histogram(values, [0, *accumulate(map(counts.__getitem__, values))])])
 
     @classmethod
     def union(cls, parts: Iterable["Times"]) -> "Times":

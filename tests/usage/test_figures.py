@@ -104,6 +104,12 @@ def test_percentiles_of_parts_are_those_of_the_sorted_whole(parts):
     assert [times.median, times.p95] == [whole[rank - 1] for rank in ranks]
 
 
+def test_percentiles_of_many_equal_times_are_exact():
+    many = ",".join(map(str, range(1, 1001)))
+    times = Times.union([Times.parse([many] * 99), Times.parse([many])])
+    assert (times.median, times.p95) == (500, 950)
+
+
 def test_each_grouping_matches_a_tally_made_call_by_call(books):
     rng = random.Random(5)
     prices = {"input": "0.27", "output": "1.1", "cache_read": "0.07"}

@@ -121,6 +121,16 @@ def test_charts_take_steps_that_suit_the_period(books, days, unit):
     assert f"each {unit}" in Page(books.text("--html", "-")).texts
 
 
+def test_charts_are_the_same_when_built_from_rows_by_day(books, monkeypatch):
+    monkeypatch.setattr("time.perf_counter", lambda: 0.0)
+    books.open(input=1, output=1)
+    for number in range(60):
+        books.call(at=f"{date(2026, 1, 1) + timedelta(number * 2)}T12:00", seconds=number % 7, first_token=0.1)
+    by_day, by_model = (re.findall("<svg.*", books.text("--html", "-", "--by", by)) for by in ("day", "model"))
+    assert len(by_day) == 3
+    assert by_day == by_model
+
+
 def test_a_chart_with_nothing_to_draw_says_why(books):
     books.open().call(None, outcome="cancelled")
     texts = set(Page(books.text("--html", "-")).texts)
