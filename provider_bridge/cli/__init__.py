@@ -6,9 +6,9 @@
 import click
 
 from provider_bridge import __version__
-from provider_bridge.cli import bundle, calls, host, options, serving, settings, usage
+from provider_bridge.cli import bundle, calls, host, options, service, serving, settings, usage
 
-COMMANDS = [command for group in (serving, calls, usage, settings, host, bundle) for command in group.COMMANDS]
+COMMANDS = [command for group in (serving, calls, service, usage, settings, host, bundle) for command in group.COMMANDS]
 
 
 @click.group(cls=options.Group, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,0 +1,117 @@
+"""`unit`, `install`, `uninstall` and `doctor`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from provider_bridge.cli import options
+
+if TYPE_CHECKING:
+    from provider_bridge.deploy.steps import Steps
+
+_dry_run = click.option("--dry-run", is_flag=True, help="Show the steps, and change nothing.")
+
+
+def _profile_name(_ctx: click.Context, _param: click.Parameter, name: str | None) -> str | None:
+    if name is not None and (name[:1] in ("", ".", "-") or "/" in name or not name.isprintable()):
+        raise click.BadParameter("give the name of a DSH profile, such as web")
+    return name
+
+
+@click.command()
+@options.common
+def unit(config: str | None, socket: str | None) -> None:
+    """Print the systemd user unit."""
+    from provider_bridge import private_socket
+    from provider_bridge.deploy import unit_variables
+    from provider_bridge.deploy.target import Target
+
+    target = Target(config, socket).or_as_installed()
+    private_socket.check_path(target.socket_path())
+    click.echo(target.unit_text(), nl=False)
+    for advice in unit_variables.left_behind().values():
+        click.echo(f"Warning: {advice}", err=True)
+
+
+@click.command()
+@click.option(
+    "--profile",
+    metavar="NAME",
+    callback=_profile_name,
+    help="The DSH profile to lend models from. Default: as last installed, or web.",
+)
+@_dry_run
+@options.common
+def install(config: str | None, socket: str | None, profile: str | None, dry_run: bool) -> None:
+    """Add the bundle to DSH, and start the service.
+
+    Run it again after an upgrade.
+    """
+    from provider_bridge.deploy.install import install
+    from provider_bridge.deploy.steps import Steps
+    from provider_bridge.deploy.target import Target
+
+    steps = Steps(dry_run, click.echo)
+    install(Target(config, socket), profile, steps)
+    _conclude(steps)
+
+
+@click.command()
+@click.option(
+    "--profile",
+    metavar="NAME",
+    callback=_profile_name,
+    help="The DSH profile to take the bundle out of. Default: each that `install` added it to.",
+)
+@_dry_run
+@options.common
+def uninstall(config: str | None, socket: str | None, profile: str | None, dry_run: bool) -> None:
+    """Undo `install`, keeping settings, keys and usage."""
+    from provider_bridge.deploy.steps import Steps
+    from provider_bridge.deploy.uninstall import uninstall
+
+    steps = Steps(dry_run, click.echo)
+    uninstall(profile, steps)
+    _conclude(steps)
+
+
+def _conclude(steps: "Steps") -> None:
+    if steps.left_to_do:
+        click.echo("\nLeft to do:")
+    for number, step in enumerate(steps.left_to_do, 1):
+        click.echo(f"  {number}. {step}".replace("\n", "\n     "))
+    for error in steps.errors:
+        click.echo(f"\nError: {error}", err=True)
+    if steps.errors:
+        raise SystemExit(1)
+
+
+@click.command()
+@options.as_json
+@options.common
+def doctor(config: str | None, socket: str | None, as_json: bool) -> None:
+    """Find what is wrong, without spending a token.
+
+    Exits 1 on a fault.
+    """
+    import json
+
+    from provider_bridge.deploy.doctor import examine
+    from provider_bridge.deploy.target import Target
+    from provider_bridge.protocol.records import printable
+
+    findings = list(examine(Target(config, socket)))
+    faults = sum(finding.status == "fault" for finding in findings)
+    if as_json:
+        click.echo(json.dumps({"ok": not faults, "findings": [finding._asdict() for finding in findings]}, indent=2))
+    else:
+        for check, status, message, mend in findings:
+            click.echo(printable(f"{status.upper() if status == 'fault' else status:<8} {check}: {message}"))
+            if mend:
+                click.echo(printable(f"{'':<8} $ {mend}"))
+        click.echo(f"\n{faults or 'No'} fault{'s' if faults > 1 else ''} found.")
+    if faults:
+        raise SystemExit(1)
+
+
+COMMANDS: list[click.Command] = [install, uninstall, unit, doctor]

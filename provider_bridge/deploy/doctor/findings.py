@@ -1,0 +1,40 @@
+"""What a check reports."""
+
+import re
+import shlex
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+
+class Finding(NamedTuple):
+    check: str
+    status: Literal["ok", "warning", "fault"]
+    message: str
+    mend: str | None = None  # a shell command
+
+
+def ok(check: str, message: str) -> Finding:
+    return Finding(check, "ok", message)
+
+
+def warning(check: str, message: str, mend: str) -> Finding:
+    return Finding(check, "warning", message, mend)
+
+
+def fault(check: str, message: str, mend: str) -> Finding:
+    return Finding(check, "fault", message, mend)
+
+
+def edit(path: Path | str) -> str:
+    return f"${{EDITOR:-vi}} {shlex.quote(str(path))}"
+
+
+def edit_private(path: Path) -> str:
+    """An editor would create the file with a mode that is refused."""
+    return edit(path) if path.exists() else f"(umask 077; mkdir -p {shlex.quote(str(path.parent))}; {edit(path)})"
+
+
+def stated_mend(message: str) -> str | None:
+    """The command that one of our own errors ends with."""
+    stated = re.search(r"\b[Rr]un: (.+)$", message)
+    return stated[1] if stated else None

@@ -1,0 +1,80 @@
+"""Each provider: a direct route's key, and the daemon's own word on it and on DSH's."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from provider_bridge.deploy import dsh_profiles, unit_variables
+from provider_bridge.deploy.doctor import endpoints
+from provider_bridge.deploy.doctor.findings import Finding, edit, edit_private, fault, ok, stated_mend, warning
+from provider_bridge.deploy.target import Target
+from provider_bridge.protocol.failures import CallFailed
+from provider_bridge.protocol.health import Health, Service
+from provider_bridge.settings.keys import Keys
+from provider_bridge.settings.masking import masked
+from provider_bridge.settings.schema import Route, Settings
+from provider_bridge.sources.direct.endpoint import Endpoint
+
+_PREFIX = "provider:"
+
+
+def check(target: Target, settings: Settings, health: Health | None, has_unit: bool) -> Iterator[Finding]:
+    keys = Keys()
+    parts = health.services if health else []
+    served = {part.name.removeprefix(_PREFIX): part for part in parts if part.name.startswith(_PREFIX)}
+    answers = endpoints.ask_all(list(settings.routes.values()), keys)
+    for route in settings.routes.values():
+        name, part = _PREFIX + masked(route.id), served.get(route.id)
+        found = list(_check_key(name, route, keys, part, has_unit))
+        if route.id in answers:
+            found.append(endpoints.judge(name, route, answers[route.id], target.document))
+        yield from found
+        if health and all(finding.status != "fault" for finding in found):
+            yield from _check_served(name, part, target)
+
+    for provider, part in served.items():
+        if provider not in settings.routes and provider not in settings.skipped_routes:
+            yield _check_lent(_PREFIX + masked(provider), part)
+
+
+def _check_key(name: str, route: Route, keys: Keys, part: Service | None, has_unit: bool) -> Iterator[Finding]:
+    if not (variable := route.api_key_env):
+        return
+    file, source = Path(keys.path), keys.source(variable)
+    try:
+        Endpoint(route, keys)
+    except CallFailed as error:
+        message = error.failure.message
+        if error.code == "MISSING_CREDENTIAL" and part and part.state == "ready":
+            yield ok(name, f"Only the daemon has {variable}, so the endpoint was not tried.")
+        else:
+            yield fault(name, message, stated_mend(message) or edit_private(file))
+        return
+
+    saving = unit_variables.saving_command(variable, file)
+    if source.shadows_variable:
+        message = f"{file}:{source.line} shadows a different {variable} in this shell. The file's is the one sent."
+        yield warning(name, message, f"unset {variable}")
+    elif source.line:
+        yield ok(name, f"{variable} is in {file}:{source.line}.")
+    elif part and f"{variable} is not set" in (part.detail or ""):
+        yield fault(name, f"Only this shell has {variable}; the daemon does not.", saving)
+    elif has_unit and not part:
+        yield warning(name, f"Only this shell has {variable}; the service will not see it.", saving)
+    else:
+        yield ok(name, f"{variable} is in the environment.")
+
+
+def _check_served(name: str, part: Service | None, target: Target) -> Iterator[Finding]:
+    if not part:
+        yield fault(name, "The daemon does not serve it, so it runs with other settings.", target.command("install"))
+    elif part.state != "ready":
+        report = fault if part.state == "failed" else warning
+        yield report(name, f"The daemon says: {part.detail}", edit(target.document))
+
+
+def _check_lent(name: str, part: Service) -> Finding:
+    if part.state == "ready":
+        return ok(name, "The daemon serves it. It is not in these settings, so its key and endpoint were not tried.")
+    profile = next(iter(dsh_profiles.set_up_by_install()), dsh_profiles.Profile(dsh_profiles.DEFAULT))
+    report = fault if part.state == "failed" else warning
+    return report(name, f"{part.detail} Check its settings in DSH.", profile.boot_command())

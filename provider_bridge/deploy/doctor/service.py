@@ -1,0 +1,83 @@
+"""The unit, and the daemon that answers on the socket."""
+
+import os
+import shlex
+from collections.abc import Iterator
+
+from provider_bridge import __version__
+from provider_bridge.deploy import occupant, systemctl, unit, unit_variables
+from provider_bridge.deploy.doctor.findings import Finding, edit, fault, ok, warning
+from provider_bridge.deploy.target import Target
+from provider_bridge.protocol.health import Health
+from provider_bridge.settings import paths
+
+
+def check_unit(target: Target, installed: unit.Installed, state: systemctl.State | None) -> Iterator[Finding]:
+    install, path = target.command("install"), shlex.quote(str(unit.path()))
+    if installed.condition == "foreign":
+        message = f"{unit.path()} is not a file that provider-bridge wrote, so it is not checked."
+        yield warning("unit", message, f"mv -i {path} {path}.old && {install}")
+    elif installed.condition == "absent" and state:
+        yield warning("unit", "No service is installed, so the daemon does not start by itself.", install)
+    elif installed.condition == "absent":
+        yield ok("unit", "None, and no systemd user manager answers here.")
+    else:
+        troubles = [*_check_file(target, installed), *_check_state(target, state)]
+        yield from troubles or [ok("unit", f"{unit.path()} is up to date and enabled.")]
+
+
+def _check_file(target: Target, installed: unit.Installed) -> Iterator[Finding]:
+    install, served = target.command("install"), installed.option("--socket")
+    if installed.condition == "edited":
+        message = f"{unit.path()} has been edited, so `install` cannot renew it. Move your changes to a drop-in."
+        yield warning("unit", message, shlex.join(systemctl.command("edit", unit.NAME)))
+    elif not os.access(installed.command[0], os.X_OK):
+        yield fault("unit", f"It runs {installed.command[0]}, which is gone.", install)
+    elif served != target.socket_path():
+        yield fault("unit", f"It serves {served}, but the socket in force is {target.socket_path()}.", install)
+    elif installed.text != target.unit_text():
+        message = "It differs from what this release would write from this shell."
+        yield warning("unit", f"{message} `{target.command('install', '--dry-run')}` shows how.", install)
+    for name, advice in unit_variables.left_behind().items():
+        yield warning("unit", advice, unit_variables.saving_command(name, unit_variables.private_file()))
+
+
+def _check_state(target: Target, state: systemctl.State | None) -> Iterator[Finding]:
+    install = target.command("install")
+    if state is None:
+        yield warning("unit", "It is written, but no systemd user manager answers here.", "loginctl enable-linger")
+        return
+    if state.has_failed:
+        yield fault("unit", f"The service has failed. `{systemctl.SHOW_LOG}` says why.", install)
+    if not state.is_enabled:
+        yield warning("unit", "It is not enabled, so it does not start at login.", install)
+    if state.needs_reload:
+        yield warning("unit", "It has changed since systemd read it.", install)
+
+
+def check_daemon(target: Target, health: Health | None, is_managed: bool) -> Iterator[Finding]:
+    path = target.socket_path()
+    start = target.command("install" if is_managed else "serve")
+    if not health:
+        if occupant.is_listening(path):
+            yield fault("daemon", *occupant.stranger(path))
+        elif leftover := occupant.leftover(path):
+            yield fault("daemon", f"It is not running. {leftover.message}", f"{leftover.mend} && {start}")
+        else:
+            yield fault("daemon", f"It is not running: nothing listens on {path}.", start)
+        return
+
+    if health.version == __version__:
+        yield ok("daemon", f"Version {health.version} answers.")
+    else:
+        yield fault("daemon", f"It runs version {health.version}, but {__version__} is installed. Restart it.", start)
+    if not health.ready:
+        mend = edit(target.document) if target.document.exists() else target.command("init")
+        yield fault(
+            "daemon", f"It can serve no call. {health.error}", mend if health.enabled else target.command("enable")
+        )
+    state_dir = shlex.quote(str(paths.state_dir()))
+    mends = {"settings": edit(target.document), "ledger": f"chmod -R u+rwX {state_dir} && df -h {state_dir}"}
+    for part in health.services:
+        if part.name in mends and part.state in ("degraded", "failed"):
+            yield fault("daemon", f"Its {part.name}: {part.detail}", mends[part.name])

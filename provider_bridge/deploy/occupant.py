@@ -1,0 +1,54 @@
+"""What is on the socket's path."""
+
+import os
+import shlex
+from typing import NamedTuple
+
+import msgspec
+
+from provider_bridge import private_socket
+from provider_bridge.client.blocking import BlockingClient
+from provider_bridge.deploy import dsh_profiles
+from provider_bridge.errors import BridgeError, DaemonUnavailable
+from provider_bridge.protocol.health import Health
+
+
+class Obstacle(NamedTuple):
+    message: str
+    mend: str
+
+
+def is_listening(path: str) -> bool:
+    """Raises UnsafeSocket."""
+    try:
+        private_socket.connect(path).close()
+    except DaemonUnavailable:
+        return False
+    return True
+
+
+def health(path: str) -> Health | None:
+    """None unless a daemon that speaks our protocol answers."""
+    try:
+        return BlockingClient(path).health()
+    except (BridgeError, msgspec.DecodeError):
+        return None
+
+
+def stranger(path: str) -> Obstacle:
+    """For a listener that gave no health."""
+    if removal := dsh_profiles.removal_of_original():
+        message = f"The original plugin, {dsh_profiles.ORIGINAL_PLUGIN}, holds {path}. Remove it, and restart DSH."
+        return Obstacle(message, removal)
+    return Obstacle(
+        f"What listens on {path} does not answer as provider-bridge. It is stuck, or it is another program, "
+        f"such as a DSH that was started with {dsh_profiles.ORIGINAL_PLUGIN}. Find it, and stop it.",
+        f"lsof {shlex.quote(path)}",
+    )
+
+
+def leftover(path: str) -> Obstacle | None:
+    if os.path.lexists(path) and not is_listening(path):
+        message = f"{path} is left from a process that died. The daemon replaces only a socket that it made itself."
+        return Obstacle(message, f"rm {shlex.quote(path)}")
+    return None

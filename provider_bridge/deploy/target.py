@@ -1,0 +1,58 @@
+"""The document and socket that `unit`, `install` and `doctor` are about."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import NamedTuple
+
+from provider_bridge.deploy import unit
+from provider_bridge.errors import SettingsError
+from provider_bridge.settings import paths
+from provider_bridge.settings.load import document_path, load_settings, locate_socket
+from provider_bridge.settings.schema import Settings
+
+
+class Target(NamedTuple):
+    """The values of --config and --socket."""
+
+    config: str | None
+    socket: str | None
+
+    def or_as_installed(self) -> "Target":
+        """Where only a default would decide, keep the unit's choice, so that an upgrade moves nothing by omission."""
+        config, socket = self
+        installed = unit.installed()
+        earlier_config, earlier_socket = installed.option("--config"), installed.option("--socket")
+        if not config and self.document == paths.default_document() and os.path.exists(earlier_config or ""):
+            config = earlier_config
+        if socket is None and earlier_socket != paths.default_socket() and _names_no_socket(config):
+            socket = earlier_socket
+        return Target(config, socket)
+
+    @property
+    def document(self) -> Path:
+        return document_path(self.config)
+
+    def settings(self) -> Settings:
+        return load_settings(self.config, self.socket)
+
+    def socket_path(self) -> str:
+        return locate_socket(self.config, self.socket)
+
+    def unit_text(self) -> str:
+        return unit.text(self.document, self.socket_path())
+
+    def options(self) -> list[str]:
+        config = ["--config", str(self.document)] if self.config else []
+        return config + (["--socket", self.socket] if self.socket else [])
+
+    def command(self, *words: str) -> str:
+        """One of our commands, for the user to run."""
+        return shlex.join(["provider-bridge", *words, *self.options()])
+
+
+def _names_no_socket(config: str | None) -> bool:
+    try:
+        return ("nativeProvider", "socketPath") not in load_settings(config, None).origins
+    except SettingsError:
+        return True
