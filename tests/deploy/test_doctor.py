@@ -1,0 +1,219 @@
+import json
+import os
+import shutil
+import signal
+import socket
+from pathlib import Path
+
+import pytest
+
+from provider_bridge import __version__
+from provider_bridge.deploy.bundle import PACKAGE
+from provider_bridge.protocol import frames
+from tests.deploy.support import ORIGINAL, Release, shell, succeeds
+from tests.support.bridge import eventually, route
+
+KEY = "made-up-key-of-the-file"
+SHELL_KEY = "made-up-key-of-the-shell"
+
+
+class Report:
+    """Also checks what must hold of every report."""
+
+    def __init__(self, runner, *arguments):
+        done = runner.run("doctor", "--json", *arguments)
+        assert done.stderr == ""
+        assert "made-up-key" not in done.stdout
+        report = json.loads(done.stdout)
+        self.findings = report["findings"]
+        self.faults = [finding for finding in self.findings if finding["status"] == "fault"]
+        assert (done.returncode, report["ok"]) == ((1, False) if self.faults else (0, True))
+        assert all(bool(finding["mend"]) == (finding["status"] != "ok") for finding in self.findings)
+
+    def names(self, check, words, status="fault"):
+        """Returns the mend."""
+        for finding in self.findings:
+            if (finding["check"], finding["status"]) == (check, status) and words in finding["message"]:
+                return finding["mend"] or True
+        raise AssertionError(json.dumps(self.findings, indent=1))
+
+
+@pytest.fixture
+def installed(bridge, endpoint, manager):
+    bridge.configure({"p": route(endpoint.url, apiKeyEnv="P_KEY")}).set_keys(P_KEY=KEY)
+    succeeds(bridge.run("install"))
+    return bridge
+
+
+def test_a_sound_chain_has_no_finding_and_costs_no_token(installed, endpoint):
+    report = Report(installed)
+    assert {finding["status"] for finding in report.findings} == {"ok"}
+    checks = list(dict.fromkeys(finding["check"] for finding in report.findings))
+    assert checks == ["settings", "socket", "unit", "daemon", "dsh", "provider:p"]
+    assert [(request.method, request.target) for request in endpoint.requests] == [("GET", "/v1/models")]
+    assert succeeds(installed.run("doctor")).endswith("No fault found.\n")
+
+
+def test_in_an_empty_home_it_says_how_to_start_and_writes_nothing(bridge):
+    before = set(bridge.home.rglob("*"))
+    done = bridge.run("doctor")
+    assert done.returncode == 1
+    assert "FAULT    daemon: It is not running" in done.stdout
+    assert "$ provider-bridge serve" in done.stdout
+    assert set(bridge.home.rglob("*")) == before
+
+
+@pytest.mark.parametrize(
+    ("plant", "check", "words"),
+    [
+        (lambda bridge, _: bridge.keys_file.chmod(0o644), "keys", "not private"),
+        (lambda bridge, _: Path(bridge.socket).parent.chmod(0o755), "socket", "must have mode 0700"),
+        (lambda bridge, _: os.chmod(f"{bridge.socket}.up", 0o666), "socket", "must have mode 0600"),
+        (lambda bridge, _: bridge.run("disable"), "settings", "disabled"),
+        (lambda _, manager: manager.stop(), "daemon", "not running"),
+        (lambda _, manager: (manager.service.process.kill(), manager.service.process.wait()), "unit", "has failed"),
+    ],
+    ids=["open key file", "open directory", "open link socket", "disabled", "stopped", "killed"],
+)
+def test_a_fault_is_named_and_its_command_mends_it(installed, manager, plant, check, words):
+    plant(installed, manager)
+    shell(installed, Report(installed).names(check, words))
+    assert Report(installed).faults == []
+
+
+def test_a_broken_document_hides_only_what_depends_on_it(installed, manager):
+    installed.document.write_text("model:\n\tprovider: none\n")
+    manager.service.process.send_signal(signal.SIGHUP)
+    eventually(lambda: "settings" in installed.services())
+    report = Report(installed)
+    assert str(installed.document) in report.names("settings", "cordis.config.yml:2")
+    assert report.names("daemon", "the last good settings stay in force")
+
+
+def test_faults_in_the_settings(bridge, endpoint):
+    bridge.configure({"p": route(endpoint.url, api="anthropic-messages")}, colour="blue")
+    bridge.env |= {"LIBRE_CORDIS_ENABLED": "no", "LIBRE_DSH_PROVIDER_SOCKET": ""}
+    report = Report(bridge)
+    assert report.names("provider:p", "Skipped")
+    assert report.names("settings", "colour", "warning")
+    assert report.names("settings", "disabled by") == "unset LIBRE_CORDIS_ENABLED"
+    assert report.names("socket", "turned off") == "unset LIBRE_DSH_PROVIDER_SOCKET"
+    assert "provider-bridge init --config" in Report(bridge, "--config", "absent.yml").names("settings", "no such file")
+
+
+def test_a_socket_path_that_breaks_a_rule(bridge):
+    (bridge.home / "link").symlink_to(bridge.home)
+    mend = Report(bridge, "--socket", f"{bridge.home}/link/run/llm.sock").names("socket", "symlink")
+    assert mend == f"provider-bridge install --socket {bridge.home}/run/llm.sock"
+    assert Report(bridge, "--socket", f"{bridge.home}/{'x' * 100}").names("socket", "at most 100 bytes")
+
+
+def test_the_original_plugin_holding_the_socket_and_then_leaving_it(bridge, original_plugin, http_listener):
+    shell(bridge, Report(bridge).names("daemon", f"{ORIGINAL}, holds"))
+    assert Report(bridge).names("daemon", "does not answer as provider-bridge")
+    http_listener.shutdown()
+    http_listener.server_close()
+    assert Report(bridge).names("daemon", "process that died").startswith(f"rm {bridge.socket} && ")
+
+
+def test_a_unit_that_has_fallen_behind(installed, manager):
+    manager.disable(None)
+    installed.env["LIBRE_CORDIS_TRACE"] = "on"
+    installed.env["https_proxy"] = f"http://me:{SHELL_KEY}@127.0.0.1:9"
+    report = Report(installed)
+    assert report.names("unit", "not enabled", "warning")
+    assert report.names("unit", "differs", "warning")
+    shell(installed, report.names("unit", "https_proxy", "warning"))
+    shell(installed, report.names("unit", "differs", "warning"))
+    assert Report(installed).names("unit", "up to date", "ok")
+    installed.configure(nativeProvider={"socketPath": f"{installed.home}/run/llm.sock"})
+    assert Report(installed).names("unit", f"It serves {installed.socket}")
+
+
+def test_a_daemon_of_another_release_whose_python_is_gone(bridge, manager):
+    release = Release(bridge)
+    release.replace("__init__.py", f'"{__version__}"', '"0.0.1"')
+    succeeds(release.run("install"))
+    (release.folder / "bin/python").unlink()
+    report = Report(bridge)
+    assert report.names("unit", "which is gone")
+    assert report.names("daemon", "No model is available")
+    shell(bridge, report.names("daemon", "version 0.0.1"))
+    assert bridge.client.health().version == __version__
+
+
+def test_a_ledger_that_cannot_be_written(bridge, endpoint):
+    bridge.state.parent.mkdir(parents=True)
+    bridge.state.touch()
+    bridge.configure({"p": route(endpoint.url)}).start().client.complete("hello", model="p/m")
+    eventually(lambda: bridge.services()["ledger"].state != "ready")
+    assert Report(bridge).names("daemon", "Its ledger: Cannot write")
+
+
+def test_faults_in_keys(bridge, endpoint):
+    names = ("missing", "spaced", "shadowed", "shell", "daemon")
+    bridge.configure({name: route(endpoint.url, apiKeyEnv=f"{name.upper()}_KEY") for name in names})
+    bridge.set_keys(SPACED_KEY=f"Bearer {KEY}", SHADOWED_KEY=KEY)
+    bridge.env["DAEMON_KEY"] = KEY
+    bridge.start()
+    bridge.env |= {"DAEMON_KEY": "", "SHADOWED_KEY": SHELL_KEY, "SHELL_KEY": SHELL_KEY}
+    report = Report(bridge)
+    assert str(bridge.keys_file) in report.names("provider:missing", "MISSING_KEY is not set")
+    assert report.names("provider:spaced", "cannot go in a header")
+    assert report.names("provider:shadowed", "keys.env:2 shadows", "warning")
+    assert report.names("provider:daemon", "Only the daemon has", "ok")
+    shell(bridge, report.names("provider:shell", "Only this shell has SHELL_KEY"))
+    assert bridge.services()["provider:shell"].state == "ready"
+
+
+def test_faults_in_endpoints(bridge, endpoint):
+    async def respond(exchange):
+        status = int(exchange.target.split("/")[2])
+        await exchange.reply(status, {"data": [{"id": "other"}], "error": f"you sent {exchange.headers}"})
+
+    endpoint.respond = respond
+    routes = {f"s{status}": route(f"{endpoint.url}/{status}") for status in (200, 302, 401, 404, 429, 500)}
+    routes["s401"] |= {"apiKeyEnv": "P_KEY", "baseURL": f"{endpoint.url}/401?key={KEY}"}
+    routes["finds"] = route(f"{endpoint.url}/404", discover=True)
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        routes["down"] = route(f"http://127.0.0.1:{unused.getsockname()[1]}/v1")
+        report = Report(bridge.configure(routes).set_keys(P_KEY=KEY))
+    assert report.names("provider:down", "nothing accepted the connection")
+    assert str(bridge.keys_file) in report.names("provider:s401", "did not accept the API key")
+    assert report.names("provider:s302", "redirected")
+    assert report.names("provider:s500", "internal error")
+    assert report.names("provider:finds", "which `discover` needs")
+    assert report.names("provider:s200", "does not list m", "warning")
+    assert report.names("provider:s429", "limiting the rate", "warning")
+    assert report.names("provider:s404", "no list of models", "ok")
+    assert {request.method for request in endpoint.requests} == {"GET"}
+
+
+def test_a_daemon_that_runs_with_other_settings(served, endpoint):
+    served.document = served.home / "other.yml"
+    served.configure({"q": route(endpoint.url)})
+    assert Report(served, "--config", served.document).names("provider:q", "runs with other settings")
+
+
+def test_faults_in_the_bundle(served, dsh):
+    succeeds(served.run("install"))
+    assert Report(served).names("dsh", "not attached") == "dsh --profile web"
+    assert Report(served, "--socket", f"{served.home}/run/llm.sock").names("dsh", "for another socket")
+
+    (folder,) = served.state.glob("bundle-*")
+    shutil.rmtree(folder)
+    shell(served, Report(served).names("dsh", "which is gone"))
+    manifest = folder / "package.json"
+    manifest.write_text(manifest.read_text().replace(__version__, "0.0.1"))
+    dsh.start()
+    eventually(lambda: served.services()["dsh"].state == "ready", 60)
+    report = Report(served)
+    assert report.names("dsh", "not this release's", "warning")
+    assert report.names("dsh", f"DSH runs bundle 0.0.1, and the daemon is {__version__}")
+
+    with socket.socket(socket.AF_UNIX) as second:
+        second.connect(f"{served.socket}.up")
+        second.sendall(frames.frame(frames.HELLO, json.dumps({"version": frames.VERSION, "role": "control"}).encode()))
+        eventually(lambda: served.services()["dsh"].state == "degraded")
+    assert PACKAGE in Report(served).names("dsh", "Only one DSH can attach")
