@@ -1,5 +1,6 @@
 """`unit`, `install`, `uninstall` and `doctor`."""
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
@@ -18,6 +19,9 @@ def _profile_name(_ctx: click.Context, _param: click.Parameter, name: str | None
     return name
 
 
+_profile = partial(click.option, "--profile", metavar="NAME", callback=_profile_name)
+
+
 @click.command()
 @options.common
 def unit(config: str | None, socket: str | None) -> None:
@@ -34,12 +38,7 @@ def unit(config: str | None, socket: str | None) -> None:
 
 
 @click.command()
-@click.option(
-    "--profile",
-    metavar="NAME",
-    callback=_profile_name,
-    help="The DSH profile to lend models from. Default: as last installed, or web.",
-)
+@_profile(help="The DSH profile to lend models from. Default: as last installed, or web.")
 @_dry_run
 @options.common
 def install(config: str | None, socket: str | None, profile: str | None, dry_run: bool) -> None:
@@ -57,12 +56,7 @@ def install(config: str | None, socket: str | None, profile: str | None, dry_run
 
 
 @click.command()
-@click.option(
-    "--profile",
-    metavar="NAME",
-    callback=_profile_name,
-    help="The DSH profile to take the bundle out of. Default: each that `install` added it to.",
-)
+@_profile(help="The DSH profile to take the bundle out of. Default: each that `install` added it to.")
 @_dry_run
 @options.common
 def uninstall(config: str | None, socket: str | None, profile: str | None, dry_run: bool) -> None:
@@ -100,7 +94,7 @@ def doctor(config: str | None, socket: str | None, as_json: bool) -> None:
     from provider_bridge.deploy.target import Target
     from provider_bridge.protocol.records import printable
 
-    findings = list(examine(Target(config, socket)))
+    findings = examine(Target(config, socket))
     faults = sum(finding.status == "fault" for finding in findings)
     if as_json:
         click.echo(json.dumps({"ok": not faults, "findings": [finding._asdict() for finding in findings]}, indent=2))

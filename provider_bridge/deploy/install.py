@@ -80,7 +80,8 @@ def _lend_dsh(profiles: list[Profile], socket_path: str, steps: Steps) -> None:
 def _set_up_service(target: Target, installed: unit.Installed, steps: Steps) -> None:
     socket_path, state = target.socket_path(), systemctl.state()
     rewritten = systemctl.is_present() and _write_unit(target, installed, steps)
-    is_serving = state is not None and state.is_active and installed.option("--socket") == socket_path
+    # The service runs on even when its unit file has been removed.
+    is_serving = state is not None and state.is_active and installed.option("--socket") in (None, socket_path)
     if state and (rewritten or state.needs_reload):
         steps.run(systemctl.command("daemon-reload"))
     if state and not state.is_enabled:

@@ -42,7 +42,7 @@ RestartPreventExitStatus={settings_error}
 # A core dump would hold keys and conversations.
 LimitCORE=0
 UMask=0077
-# Only what needs no user namespace. Resolving a host name uses AF_NETLINK.
+# Only what needs no user namespace. Resolving a host name may use AF_NETLINK.
 NoNewPrivileges=yes
 LockPersonality=yes
 RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6 AF_NETLINK

@@ -137,9 +137,12 @@ def test_a_daemon_of_another_release_whose_python_is_gone(bridge, manager):
     (release.folder / "bin/python").unlink()
     report = Report(bridge)
     assert report.names("unit", "which is gone")
-    assert report.names("daemon", "No model is available")
     shell(bridge, report.names("daemon", "version 0.0.1"))
     assert bridge.client.health().version == __version__
+
+
+def test_a_daemon_with_no_model(bridge):
+    assert Report(bridge.start()).names("daemon", "No model is available") == "provider-bridge init"
 
 
 def test_a_ledger_that_cannot_be_written(bridge, endpoint):

@@ -36,8 +36,8 @@ def test_from_nothing_to_a_call_through_dsh_and_back_to_nothing(bridge, manager,
     assert offered(output, "dsh --profile") == "dsh --profile web"
 
     dsh.start()
-    eventually(lambda: f"{DEEPSEEK}/{FLASH}" in bridge.model_ids(), 60)
-    assert bridge.client.complete("tokens=2", model=f"{DEEPSEEK}/{FLASH}").text == " word word"
+    # A DSH that is booting may list its models a moment before it has read its keys.
+    assert eventually(lambda: "word word" in bridge.run("ask", "-m", f"{DEEPSEEK}/{FLASH}", "tokens=2").stdout, 60)
     assert f"Attached: bundle {__version__}" in succeeds(bridge.run("doctor"))
 
     again = succeeds(bridge.run("install"))
@@ -168,6 +168,13 @@ def test_edits_to_the_unit_are_kept_and_never_shown(bridge, manager):
     assert manager.verbs.count("restart") == 2
     assert not manager.unit_file.exists()
     assert Path(f"{manager.unit_file}.edited-1").read_text() == edited
+
+
+def test_an_edited_unit_is_renewed_by_the_command_offered(bridge, manager):
+    succeeds(bridge.run("install"))
+    manager.unit_file.write_text(manager.unit_file.read_text().replace("RestartSec=2", "RestartSec=9"))
+    shell(bridge, offered(succeeds(bridge.run("install")), "rm "))
+    assert manager.service.unit.settings["RestartSec"] == "2"
 
 
 def test_a_key_that_only_the_shell_has_is_named_with_a_command_that_saves_it(bridge, manager, endpoint):

@@ -25,6 +25,10 @@ def fault(check: str, message: str, mend: str) -> Finding:
     return Finding(check, "fault", message, mend)
 
 
+def has_fault(findings: list[Finding]) -> bool:
+    return any(finding.status == "fault" for finding in findings)
+
+
 def edit(path: Path | str) -> str:
     return f"${{EDITOR:-vi}} {shlex.quote(str(path))}"
 

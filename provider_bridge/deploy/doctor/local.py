@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 
 from provider_bridge import private_socket
@@ -41,14 +41,13 @@ def check_private_files() -> Iterator[Finding]:
             yield warning("keys", message, edit(path))
 
 
-def check_socket(target: Target, asked: Target) -> Generator[Finding, None, str | None]:
-    """Returns the path, if it is safe to connect to."""
+def check_socket(target: Target, asked: Target) -> Iterator[Finding]:
     try:
         path = target.socket_path()
     except SettingsError as error:
         mend = f"unset {variables.SOCKET}" if variables.SOCKET in str(error) else _mend_at_origin(str(error), target)
         yield fault("socket", f"There is no socket to check: {error}", mend)
-        return None
+        return
     try:
         with suppress(FileNotFoundError):
             private_socket.check_socket(path)
@@ -57,12 +56,11 @@ def check_socket(target: Target, asked: Target) -> Generator[Finding, None, str 
                 private_socket.check_socket(link)
     except UnsafeSocket as error:
         yield fault("socket", str(error), stated_mend(str(error)) or _choosing_another(target, str(error)))
-        return None
+        return
     yield ok("socket", f"{path} keeps the rules on path, owner and mode.")
     if target != asked:
         message = "The service has options of its own, which were followed here. Other commands need them too."
         yield warning("socket", message, target.command("models"))
-    return path
 
 
 def _mend_at_origin(message: str, target: Target) -> str:

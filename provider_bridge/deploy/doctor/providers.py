@@ -5,7 +5,16 @@ from pathlib import Path
 
 from provider_bridge.deploy import dsh_profiles, unit_variables
 from provider_bridge.deploy.doctor import endpoints
-from provider_bridge.deploy.doctor.findings import Finding, edit, edit_private, fault, ok, stated_mend, warning
+from provider_bridge.deploy.doctor.findings import (
+    Finding,
+    edit,
+    edit_private,
+    fault,
+    has_fault,
+    ok,
+    stated_mend,
+    warning,
+)
 from provider_bridge.deploy.target import Target
 from provider_bridge.protocol.failures import CallFailed
 from provider_bridge.protocol.health import Health, Service
@@ -28,7 +37,7 @@ def check(target: Target, settings: Settings, health: Health | None, has_unit: b
         if route.id in answers:
             found.append(endpoints.judge(name, route, answers[route.id], target.document))
         yield from found
-        if health and all(finding.status != "fault" for finding in found):
+        if health and not has_fault(found):
             yield from _check_served(name, part, target)
 
     for provider, part in served.items():

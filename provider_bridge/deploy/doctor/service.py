@@ -71,13 +71,13 @@ def check_daemon(target: Target, health: Health | None, is_managed: bool) -> Ite
         yield ok("daemon", f"Version {health.version} answers.")
     else:
         yield fault("daemon", f"It runs version {health.version}, but {__version__} is installed. Restart it.", start)
-    if not health.ready:
-        mend = edit(target.document) if target.document.exists() else target.command("init")
-        yield fault(
-            "daemon", f"It can serve no call. {health.error}", mend if health.enabled else target.command("enable")
-        )
     state_dir = shlex.quote(str(paths.state_dir()))
     mends = {"settings": edit(target.document), "ledger": f"chmod -R u+rwX {state_dir} && df -h {state_dir}"}
     for part in health.services:
         if part.name in mends and part.state in ("degraded", "failed"):
             yield fault("daemon", f"Its {part.name}: {part.detail}", mends[part.name])
+
+
+def not_ready(target: Target, health: Health) -> Finding:
+    adding_route = edit(target.document) if target.document.exists() else target.command("init")
+    return fault("daemon", health.error or "", adding_route if health.enabled else target.command("enable"))
