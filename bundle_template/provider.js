@@ -1,7 +1,8 @@
-// The provider plugin: lends the models of this DSH to the daemon. It uses the `llm` service and nothing else.
+// The provider plugin: lends the models of this DSH to the daemon. Of DSH's services it uses only `llm`.
 
 import { randomUUID } from 'node:crypto';
 import { createRequire } from 'node:module';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { frame, hello, KIND } from './frames.js';
 import { Offers } from './offers.js';
 import { relay } from './relay.js';
@@ -11,6 +12,7 @@ export const name = 'provider-bridge';
 export const inject = ['llm'];
 
 const FIRST_SPARES = 2;
+const BOOT_MS = 10_000;
 const RELIST_MS = 30_000;
 const { version } = createRequire(import.meta.url)('./package.json');
 
@@ -18,7 +20,7 @@ const { version } = createRequire(import.meta.url)('./package.json');
 export function apply(ctx, config) {
   const link = new Link(ctx, socketPathOf(config));
   ctx.effect(() => {
-    link.connect();
+    link.start();
     return () => link.dispose();
   });
 }
@@ -39,9 +41,18 @@ class Link {
     this.llm = ctx.llm;
     this.socketPath = socketPath;
     this.offers = new Offers(ctx, json => this.#control?.write(frame(KIND.providers, json)));
+    // While DSH boots, `llm` is up before the settings and keys are read, and a call would run without them.
+    const loaded = /** @type {any} */ (ctx).get('loader')?.await();
+    const patience = sleep(BOOT_MS, undefined, { ref: false });
+    this.booted = Promise.race([loaded, patience]).catch(() => {});
   }
 
-  connect() {
+  start() {
+    this.#connect();
+    void this.booted.then(() => this.#disposed || this.offers.refresh());
+  }
+
+  #connect() {
     const control = this.#open('control');
     if (!control) return this.#retry();
     control.on('close', () => this.#retry());
@@ -70,7 +81,7 @@ class Link {
     this.#control = undefined;
     for (const socket of this.#sockets) socket.destroy();
     clearTimeout(this.#timer);
-    if (!this.#disposed) this.#timer = setTimeout(() => this.connect(), RETRY_MS).unref();
+    if (!this.#disposed) this.#timer = setTimeout(() => this.#connect(), RETRY_MS).unref();
   }
 
   #openSpare() {
@@ -83,8 +94,9 @@ class Link {
       const { revision, ...request } = JSON.parse(text);
       const current = new AbortController();
       call = current;
-      const isCurrent = this.offers.isCurrent(request.provider, revision);
-      relay(isCurrent ? this.llm : undefined, request, spare, current).finally(() => {
+      void this.booted.then(async () => {
+        const llm = this.offers.isCurrent(request.provider, revision) ? this.llm : undefined;
+        if (!current.signal.aborted) await relay(llm, request, spare, current);
         if (call === current) call = undefined;
       });
     });

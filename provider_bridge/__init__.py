@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from provider_bridge.client.asynchronous import Client as Client
     from provider_bridge.client.blocking import BlockingClient as BlockingClient
+    from provider_bridge.client.conversation import Message as Message
     from provider_bridge.client.conversation import Reply as Reply
     from provider_bridge.client.conversation import tool_result as tool_result
     from provider_bridge.client.conversation import user as user
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from provider_bridge.errors import UnsafeSocket as UnsafeSocket
     from provider_bridge.protocol.failures import CallFailed as CallFailed
     from provider_bridge.protocol.failures import Refused as Refused
-    from provider_bridge.protocol.requests import Message as Message
 
 # Imported on first use, because the command line and blocking scripts should not pay for trio.
 _HOMES = {
@@ -30,7 +30,7 @@ _HOMES = {
     "UnsafeSocket": "errors",
     "CallFailed": "protocol.failures",
     "Refused": "protocol.failures",
-    "Message": "protocol.requests",
+    "Message": "client.conversation",
 }
 
 if not TYPE_CHECKING:

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import resource
 import signal
 import socket
 from collections.abc import AsyncIterator
@@ -11,7 +10,7 @@ from functools import partial
 
 import trio
 
-from provider_bridge import doors, journal
+from provider_bridge import doors, journal, tuning
 from provider_bridge.broker.broker import Broker
 from provider_bridge.errors import BridgeError, SettingsError
 from provider_bridge.notify import feed_watchdog, notify, notify_reloading
@@ -38,7 +37,8 @@ def serve(config: str | None, socket_option: str | None, demo: bool) -> None:
         raise SettingsError(
             "LIBRE_DSH_PROVIDER_SOCKET is empty, which turns the socket off. Unset it, or use --socket."
         )
-    _allow_many_files()
+    tuning.allow_many_files()
+    tuning.keep_freed_memory()
     with listen(path) as (public, link), closing(Ledger(paths.state_dir())) as ledger:
         try:
             trio.run(_run, settings, ledger, public, link, demo)
@@ -52,7 +52,7 @@ async def _run(settings: LiveSettings, ledger: Ledger, public: socket.socket, li
         async with trio.open_nursery() as nursery:
             pump = Pump()
             transport = Transport(pump)
-            broker = Broker(ledger, settings.health)
+            broker = Broker(ledger, settings)
             direct = DirectRoutes(transport, settings.keys, nursery, broker.refresh)
             dsh = DshLink(broker.refresh)
             broker.sources = [direct, *([Echo(nursery)] if demo else []), dsh]
@@ -62,7 +62,7 @@ async def _run(settings: LiveSettings, ledger: Ledger, public: socket.socket, li
                 journal.tracing = current.trace
                 ledger.configure(current.usage_enabled, current.tariffs)
                 direct.configure(current)
-                broker.configure(current)
+                broker.refresh()
                 _log_problems(settings, broker)
 
             def settings_changed() -> None:
@@ -98,13 +98,6 @@ async def _cut_short(grace: trio.CancelScope, signals: AsyncIterator[int]) -> No
     while await anext(signals) == signal.SIGHUP:
         pass
     grace.cancel()
-
-
-def _allow_many_files() -> None:
-    """Each call takes two descriptors, and the usual soft limit is 1,024."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 65_536)), hard))
 
 
 def _log_problems(settings: LiveSettings, broker: Broker) -> None:

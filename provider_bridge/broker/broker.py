@@ -1,7 +1,5 @@
 """What the doors ask for: the catalog, a call, and health."""
 
-from collections.abc import Callable
-
 import trio
 
 from provider_bridge import __version__
@@ -10,8 +8,9 @@ from provider_bridge.broker.call import Call, Envelope
 from provider_bridge.broker.listing import Listing
 from provider_bridge.broker.registry import Registry
 from provider_bridge.protocol.failures import PROVIDER_CHANGED, UNAVAILABLE, Refused, explained
-from provider_bridge.protocol.health import Health, Service
-from provider_bridge.protocol.requests import Request
+from provider_bridge.protocol.health import Health
+from provider_bridge.protocol.requests import RawRequest
+from provider_bridge.settings.reload import LiveSettings
 from provider_bridge.settings.schema import Settings
 from provider_bridge.sources import Source
 from provider_bridge.usage.ledger import Ledger
@@ -23,26 +22,25 @@ _NO_MODELS = "No model is available. Attach DSH (provider-bridge install) or add
 
 
 class Broker:
-    def __init__(self, ledger: Ledger, settings_health: Callable[[], Service | None]) -> None:
+    def __init__(self, ledger: Ledger, live_settings: LiveSettings) -> None:
         self.sources: list[Source] = []
         self.budget = RequestBudget()
         self._ledger = ledger
-        self._settings = Settings()
-        self._settings_health = settings_health
+        self._live_settings = live_settings
         self._registry = Registry()
         self._lanes: dict[str, Lane] = {}
         self._calls: set[Call] = set()
         self._stopping = False
         self._call_ended = trio.lowlevel.ParkingLot()
 
-    def configure(self, settings: Settings) -> None:
-        self._settings = settings
-        if not settings.enabled:
-            self._interrupt_all(_DISABLED)
-        self.refresh()
+    @property
+    def _settings(self) -> Settings:
+        return self._live_settings.current
 
     def refresh(self) -> None:
-        """Take in the sources' providers as they are now."""
+        """Take in the settings and the sources' providers as they are now."""
+        if not self._settings.enabled:
+            self._interrupt_all(_DISABLED)
         changed = self._registry.update([provider for source in self.sources for provider in source.providers()])
         providers = self._registry.providers
         for provider in providers.values():
@@ -59,7 +57,7 @@ class Broker:
             raise Refused(503, UNAVAILABLE, cause)
         return self._registry.listing
 
-    async def generate(self, request: Request, caller: Connection, envelope: Envelope) -> None:
+    async def generate(self, request: RawRequest, caller: Connection, envelope: Envelope) -> None:
         instance_id = self.catalog().instance_id
         provider = self._registry.resolve(request)
         call = Call(request, provider, instance_id, caller, envelope)
@@ -72,9 +70,10 @@ class Broker:
             self._call_ended.unpark_all()
 
     def health(self) -> Health:
+        self._live_settings.check_switch()  # `enable` and `disable` ask for health until they see the change
         services = self._registry.services()
         services += [service for source in self.sources for service in source.services()]
-        services += filter(None, (self._ledger.health(), self._settings_health()))
+        services += filter(None, (self._ledger.health(), self._live_settings.health()))
         error = self._closed_because()
         if not error and not any(provider.models for provider in self._registry.providers.values()):
             error = _NO_MODELS

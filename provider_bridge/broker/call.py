@@ -1,7 +1,7 @@
 """One call, from its place in line to its one finish."""
 
 from collections.abc import Callable
-from typing import Literal, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import trio
 
@@ -12,9 +12,9 @@ from provider_bridge.protocol.chunks import Chunk, Finish, Reason, UsageReport
 from provider_bridge.protocol.failures import STREAM_FAILED, CallFailed, Failure, Refused, explained, over_limit
 from provider_bridge.protocol.records import encode_lines
 from provider_bridge.protocol.reply_writer import ReplyWriter
-from provider_bridge.protocol.requests import Request
+from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.sources import Flow, Provider
-from provider_bridge.usage.ledger import Entry, Ledger
+from provider_bridge.usage.ledger import Entry, Ledger, Outcome
 from provider_bridge.wire.connection import Connection, Disconnected
 
 T = TypeVar("T")
@@ -35,7 +35,7 @@ class Envelope(Protocol):
 
 class Call:
     def __init__(
-        self, request: Request, provider: Provider, instance_id: str, caller: Connection, envelope: Envelope
+        self, request: RawRequest, provider: Provider, instance_id: str, caller: Connection, envelope: Envelope
     ) -> None:
         self.provider = provider
         self.revision = provider.revision
@@ -125,7 +125,7 @@ class Call:
 
     def _begin(self, flow: Flow, ledger: Ledger) -> None:
         request = self._request
-        request.messages = []  # the flow has its own copy, and a history can be large
+        request.messages, request.tools = [], None  # they keep the whole body alive, and the flow has its own copy
         self.revision = flow.revision
         self._began = self._last_heard = trio.current_time()
         self._entry = ledger.begin(request.provider, request.model, request.purpose)
@@ -197,7 +197,7 @@ class Call:
 
     def _account(self, ledger: Ledger) -> None:
         finish = self._finish or Finish.failed(explained(STREAM_FAILED))
-        outcome: Literal["succeeded", "failed", "cancelled"] = "succeeded"
+        outcome: Outcome = "succeeded"
         code = None
         if finish is _CALLER_LEFT:
             outcome = "cancelled"

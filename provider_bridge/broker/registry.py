@@ -7,7 +7,7 @@ from provider_bridge import journal
 from provider_bridge.broker.listing import Listing
 from provider_bridge.protocol.failures import Refused
 from provider_bridge.protocol.health import Service, State
-from provider_bridge.protocol.requests import Request
+from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.sources import Provider
 
 
@@ -40,7 +40,7 @@ class Registry:
         )
         return changed | (before.keys() - self.providers.keys())
 
-    def resolve(self, request: Request) -> Provider:
+    def resolve(self, request: RawRequest) -> Provider:
         if request.instance_id not in (None, self.listing.instance_id):
             raise Refused(409, "STALE_INSTANCE", "`instanceId` is from an earlier generation. Read the catalog again.")
         provider = self.providers.get(request.provider)

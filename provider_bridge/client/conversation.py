@@ -7,12 +7,14 @@ from typing import Any, TypedDict
 
 import msgspec
 
+from provider_bridge.protocol import requests
 from provider_bridge.protocol.blocks import Reasoning, Text, ToolCall, ToolResult
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.chunks import FinishKind, Usage
 from provider_bridge.protocol.failures import malformed
-from provider_bridge.protocol.requests import FromTool, FromUser, Message, Purpose, Request, Tool, text_of
+from provider_bridge.protocol.requests import FromTool, FromUser, Purpose, Request, Tool
 
+Message = requests.Message[str]
 Prompt = str | Sequence[Message]
 
 
@@ -35,14 +37,14 @@ class Reply:
 
     @property
     def text(self) -> str:
-        return text_of(self.message.content)
+        return "".join(block.text for block in self.message.content if isinstance(block, Text))
 
     @property
     def reasoning(self) -> str:
         return "".join(block.text for block in self.message.content if isinstance(block, Reasoning))
 
     @property
-    def tool_calls(self) -> list[ToolCall]:
+    def tool_calls(self) -> list[ToolCall[str]]:
         return [block for block in self.message.content if isinstance(block, ToolCall)]
 
 
@@ -50,7 +52,7 @@ def user(text: str) -> Message:
     return Message(new_message_id(), "user", [Text(text)], FromUser())
 
 
-def tool_result(call: ToolCall, text: str, *, is_error: bool = False) -> Message:
+def tool_result(call: ToolCall[str], text: str, *, is_error: bool = False) -> Message:
     result = ToolResult(call.id, [Text(text)], is_error or None)
     return Message(new_message_id(), "user", [result], FromTool(call.id))
 
@@ -59,7 +61,7 @@ def new_message_id() -> str:
     return os.urandom(12).hex()
 
 
-def build_request(prompt: Prompt, model: str | Model, options: Options) -> Request:
+def build_request(prompt: Prompt, model: str | Model, options: Options) -> Request[str]:
     if isinstance(model, Model):
         provider, name = model.provider_id, model.model
     else:

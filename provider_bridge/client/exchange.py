@@ -66,7 +66,7 @@ class Question(Exchange, Generic[T]):
 class Generation(Exchange):
     """It counts as answered once the daemon has accepted the call."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request[str]) -> None:
         try:
             payload = encode(request)
         except UnicodeEncodeError:
@@ -76,7 +76,7 @@ class Generation(Exchange):
         super().__init__(frames.GENERATE, payload)
         self._provider, self._model = request.provider, request.model
         self._unread: list[Chunk] = []  # in reverse, for a cheap pop
-        self._blocks: dict[int, Block] = {}
+        self._blocks: dict[int, Block[str]] = {}
         self._usage: Usage | None = None
         self._finish: Finish | None = None
 

@@ -5,13 +5,12 @@ import trio
 
 from provider_bridge.broker.admission import Lease
 from provider_bridge.broker.broker import Broker
-from provider_bridge.doors.checking import checked_request
 from provider_bridge.protocol import frames
 from provider_bridge.protocol.failures import Refused
-from provider_bridge.protocol.request_rules import parse
+from provider_bridge.protocol.request_rules import parse, parse_request
 from provider_bridge.wire.connection import Connection, Disconnected
 from provider_bridge.wire.frame_stream import FrameStream
-from provider_bridge.wire.turns import give_way
+from provider_bridge.wire.turns import give_way, in_turns
 
 _CATALOG_QUERY = msgspec.json.Decoder(frames.CatalogQuery)
 _NO_FIELDS = msgspec.json.Decoder(frames.NoFields)
@@ -38,7 +37,7 @@ class FramedDoor:
             kind, payload = await self._frames.receive(lease.cover)
             try:
                 if kind == frames.GENERATE:
-                    request = await checked_request(payload)
+                    request = await in_turns(parse_request(payload))
                     del payload
                     await self._broker.generate(request, self._connection, _Stream())
                 else:
@@ -49,11 +48,11 @@ class FramedDoor:
 
     async def _answer(self, kind: bytes, payload: bytearray) -> None:
         if kind == frames.CATALOG:
-            if parse(_CATALOG_QUERY, payload).watch:
+            if (await in_turns(parse(_CATALOG_QUERY, payload))).watch:
                 await self._follow_catalog()
             self._connection.send(frames.frame(frames.CATALOG, self._broker.catalog().whole))
         elif kind == frames.HEALTH:
-            parse(_NO_FIELDS, payload)
+            await in_turns(parse(_NO_FIELDS, payload))
             self._connection.send(frames.record_frame(frames.HEALTH, self._broker.health()))
         else:
             raise Refused(404, "UNKNOWN_OPERATION", "The frame's kind must be C (catalog), G (generate) or S (health).")

@@ -6,14 +6,13 @@ import msgspec
 
 from provider_bridge.broker.admission import Lease
 from provider_bridge.broker.broker import Broker
-from provider_bridge.doors.checking import checked_request
 from provider_bridge.doors.http_requests import HttpRequest, HttpRequests
 from provider_bridge.protocol.failures import Refused
 from provider_bridge.protocol.frames import NoFields
 from provider_bridge.protocol.records import encode
-from provider_bridge.protocol.request_rules import parse
+from provider_bridge.protocol.request_rules import parse, parse_request
 from provider_bridge.wire.connection import Connection
-from provider_bridge.wire.turns import give_way
+from provider_bridge.wire.turns import give_way, in_turns
 
 _CATALOG, _GENERATE, _HEALTH = (b"POST", b"/catalog"), (b"POST", b"/generate"), (b"GET", b"/health")
 _NO_FIELDS = msgspec.json.Decoder(NoFields)
@@ -69,11 +68,11 @@ class HttpDoor:
     async def _answer(self, request: HttpRequest) -> None:
         operation = request.method, request.target
         if operation == _GENERATE:
-            checked = await checked_request(request.body)
+            checked = await in_turns(parse_request(request.body))
             request.body = bytearray()
             await self._broker.generate(checked, self._connection, _Stream(request))
         elif operation == _CATALOG:
-            parse(_NO_FIELDS, request.body)
+            await in_turns(parse(_NO_FIELDS, request.body))
             listing = self._broker.catalog()
             self._connection.send(_json(200, listing.for_host, request.keep_alive, _instance(listing.instance_id)))
         else:

@@ -1,26 +1,36 @@
-"""The parts of a message, in requests and replies alike."""
+"""The parts of a message, in requests and replies alike.
+
+Programs hold a block's long strings as `str`. The daemon holds a request's as the JSON that they came in
+(`msgspec.Raw`), because it only passes them on, and decoding and encoding them would be most of its work.
+"""
+
+from typing import Generic, TypeVar
+
+import msgspec
 
 from provider_bridge.protocol.records import Name, Record
 
-
-class Text(Record, tag="text", forbid_unknown_fields=True):
-    text: str
+String = TypeVar("String", str, msgspec.Raw)
 
 
-class Reasoning(Record, tag="reasoning", forbid_unknown_fields=True):
-    text: str
+class Text(Record, Generic[String], tag="text", forbid_unknown_fields=True):
+    text: String
 
 
-class ToolCall(Record, tag="tool-call", forbid_unknown_fields=True):
+class Reasoning(Record, Generic[String], tag="reasoning", forbid_unknown_fields=True):
+    text: String
+
+
+class ToolCall(Record, Generic[String], tag="tool-call", forbid_unknown_fields=True):
     id: Name
     name: Name
-    arguments: str  # JSON text, as the model wrote it
+    arguments: String  # JSON text, as the model wrote it
 
 
-class ToolResult(Record, tag="tool-result", forbid_unknown_fields=True):
+class ToolResult(Record, Generic[String], tag="tool-result", forbid_unknown_fields=True):
     tool_call_id: Name
-    content: "list[Block]"
+    content: "list[Block[String]]"
     is_error: bool | None = None
 
 
-Block = Text | Reasoning | ToolCall | ToolResult
+Block = Text[String] | Reasoning[String] | ToolCall[String] | ToolResult[String]

@@ -47,7 +47,7 @@ class ToolCallDelta(Record, tag="tool-call-delta"):
 
 class BlockEnd(Record, tag="block-end"):
     index: int
-    block: Text | Reasoning | ToolCall
+    block: Text[str] | Reasoning[str] | ToolCall[str]
 
 
 class UsageReport(Record, tag="usage"):

@@ -88,7 +88,7 @@ class ReplyWriter:
     def close(self, block: OpenBlock) -> None:
         self._merge_fresh()
         rest = (block.redactor.rest() if block.redactor else "") + whole_characters(block.half_character)
-        whole: Text | Reasoning | ToolCall
+        whole: Text[str] | Reasoning[str] | ToolCall[str]
         if block.type == "tool-call":
             if not block.name:
                 raise failed("MALFORMED_RESPONSE", "The provider sent a tool call with no name.")
@@ -98,7 +98,8 @@ class ReplyWriter:
             whole = ToolCall(block.call_id, self.clean(block.name), block.content.decode())
         else:
             self._emit(block, rest)
-            whole = (Text if block.type == "text" else Reasoning)(block.content.decode())
+            text = block.content.decode()
+            whole = Text(text) if block.type == "text" else Reasoning(text)
         del self._open[block.index]
         self._chunks.append(BlockEnd(block.index, whole))
 

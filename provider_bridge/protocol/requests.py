@@ -1,11 +1,13 @@
 """The shape of a request. request_rules.py has what a shape cannot say."""
 
-from typing import Annotated, Literal
+from itertools import takewhile
+from typing import Annotated, Generic, Literal
 
 import msgspec
 
-from provider_bridge.protocol.blocks import Block, Text, ToolResult
-from provider_bridge.protocol.records import ABSENT, Name, Record, Size
+from provider_bridge.protocol import raw_json
+from provider_bridge.protocol.blocks import Block, String, Text, ToolResult
+from provider_bridge.protocol.records import ABSENT, Name, Record, Size, encode
 
 Filled = Annotated[str, msgspec.Meta(min_length=1)]
 Purpose = Literal["session-title", "compaction"]
@@ -33,10 +35,10 @@ class FromModel(Strict, tag_field="kind", tag="model"):
     replay_state: msgspec.Raw = ABSENT
 
 
-class Message(Strict):
+class Message(Strict, Generic[String]):
     id: Filled
     role: Literal["system", "user", "assistant"]
-    content: list[Block]
+    content: list[Block[String]]
     source: FromUser | FromPlugin | FromTool | FromModel
 
 
@@ -46,10 +48,10 @@ class Tool(Strict):
     parameters: msgspec.Raw
 
 
-class Request(Strict):
+class Request(Strict, Generic[String]):
     provider: Name
     model: Name
-    messages: Annotated[list[Message], msgspec.Meta(min_length=1)]
+    messages: Annotated[list[Message[String]], msgspec.Meta(min_length=1)]
     instance_id: str | None = None
     system: str | None = None
     tools: list[Tool] | None = None
@@ -60,22 +62,21 @@ class Request(Strict):
     purpose: Purpose | None = None
 
 
-def text_of(blocks: list[Block]) -> str:
+RawRequest = Request[msgspec.Raw]  # as the daemon holds it
+RawMessage = Message[msgspec.Raw]
+
+
+def text_of(blocks: list[Block[msgspec.Raw]]) -> msgspec.Raw:
     """The visible text, tool results included."""
     if len(blocks) == 1 and type(blocks[0]) is Text:
         return blocks[0].text
-    return "".join(
-        block.text if isinstance(block, Text) else text_of(block.content)
-        for block in blocks
-        if isinstance(block, Text | ToolResult)
-    )
+    visible = (block for block in blocks if isinstance(block, Text | ToolResult))
+    return raw_json.joined([block.text if isinstance(block, Text) else text_of(block.content) for block in visible])
 
 
-def split_system(request: Request) -> tuple[str, list[Message]]:
+def split_system(request: RawRequest) -> tuple[msgspec.Raw | None, list[RawMessage]]:
     """The whole system prompt, which may come as leading messages, and the conversation after it."""
-    prompts = [request.system]
-    for message in request.messages:
-        if message.role != "system":
-            break
-        prompts.append(text_of(message.content))
-    return "\n\n".join(filter(None, prompts)), request.messages[len(prompts) - 1 :]
+    leading = list(takewhile(lambda message: message.role == "system", request.messages))
+    prompts = [msgspec.Raw(encode(request.system or "")), *(text_of(message.content) for message in leading)]
+    system = raw_json.joined([prompt for prompt in prompts if not raw_json.is_empty(prompt)], rb"\n\n")
+    return None if raw_json.is_empty(system) else system, request.messages[len(leading) :]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from provider_bridge.errors import SettingsError
 from provider_bridge.settings import paths
 from provider_bridge.settings.key_file import KeyFile, read_key_file
-from provider_bridge.settings.stamps import Stamp, stamp
+from provider_bridge.settings.stamps import Stamp, can_open_files, stamp
 
 _CLOCK_TICK_NS = 20_000_000  # two writes this close together may leave the same stamp
 
@@ -58,7 +58,7 @@ class Keys:
 
     def _current(self) -> KeyFile:
         latest = stamp(self.path)
-        if latest != self._stamp:
+        if latest != self._stamp and can_open_files():
             just_written = latest and abs(time.time_ns() - latest[0]) < _CLOCK_TICK_NS
             self._stamp = () if just_written else latest
             self._file = read_key_file(self.path)

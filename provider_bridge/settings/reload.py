@@ -11,9 +11,9 @@ from provider_bridge.protocol.health import Service
 from provider_bridge.settings import paths, switch
 from provider_bridge.settings.keys import Keys
 from provider_bridge.settings.load import document_path, load_settings
-from provider_bridge.settings.stamps import stamp
+from provider_bridge.settings.stamps import age, can_open_files, stamp
 
-POLL_SECONDS = 0.25
+POLL_SECONDS = 1.5  # seldom, because it is all that an idle daemon does
 QUIET_SECONDS = 1.2  # longer than an editor leaves a file half-written, and short enough to apply within 2 s
 
 
@@ -25,16 +25,18 @@ class _WatchedFile:
     def mark_read(self) -> None:
         """Call this before reading, so that a write during the read counts as a new edit."""
         self._stamp = stamp(self._path)
-        self._due = math.inf
+        self.due = math.inf
 
     def has_settled(self, now: float) -> bool:
         """True once for each edit, when the file has been quiet since."""
         latest = stamp(self._path)
         if latest != self._stamp:
-            self._stamp, self._due = latest, now + QUIET_SECONDS
-        if now < self._due:
+            self._stamp, self.due = latest, now + QUIET_SECONDS - age(self._path)
+        if now >= self.due and not can_open_files():
+            self.due = now + POLL_SECONDS
+        if now < self.due:
             return False
-        self._due = math.inf
+        self.due = math.inf
         return True
 
 
@@ -56,7 +58,7 @@ class LiveSettings:
     async def watch(self, on_change: Callable[[], None]) -> None:
         self._on_change = on_change
         while True:
-            await trio.sleep(POLL_SECONDS)
+            await trio.sleep_until(min(trio.current_time() + POLL_SECONDS, self._document.due, self._key_file.due))
             now = trio.current_time()
             if document_changed := self._document.has_settled(now):
                 self._load()
@@ -65,8 +67,15 @@ class LiveSettings:
             if self._follow_switch() or document_changed or keys_changed:
                 on_change()
 
+    def check_switch(self) -> None:
+        """Without waiting for the next poll."""
+        if self._follow_switch():
+            self._on_change()
+
     def reload(self) -> None:
         """Apply everything as it stands, without waiting for it to settle."""
+        if not can_open_files():
+            return  # polling will get to it
         self._document.mark_read()
         self._key_file.mark_read()
         self._load()

@@ -8,7 +8,7 @@ from typing import Protocol, TypeVar
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.health import Service
 from provider_bridge.protocol.reply_writer import ReplyWriter
-from provider_bridge.protocol.requests import Request
+from provider_bridge.protocol.requests import RawRequest
 
 T = TypeVar("T")
 
@@ -48,7 +48,7 @@ class Provider(ABC):
         self.revision = revision  # differs once its endpoint or credential does
 
     @abstractmethod
-    async def prepare(self, request: Request, reply: ReplyWriter) -> Flow:
+    async def prepare(self, request: RawRequest, reply: ReplyWriter) -> Flow:
         """Do all that can fail before the provider hears of the call."""
 
     @abstractmethod

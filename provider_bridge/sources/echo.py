@@ -3,12 +3,13 @@
 import re
 from collections.abc import Hashable
 
+import msgspec
 import trio
 
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.health import Service
 from provider_bridge.protocol.reply_writer import ReplyWriter
-from provider_bridge.protocol.requests import Request, text_of
+from provider_bridge.protocol.requests import RawRequest, text_of
 from provider_bridge.sources import Flow, Provider, Sink
 
 MODEL = Model("demo", "echo", "Echo (repeats the prompt; not a language model)", "Demo")
@@ -33,8 +34,9 @@ class Echo(Provider):
     def trouble(self) -> None:
         return None
 
-    async def prepare(self, request: Request, reply: ReplyWriter) -> Flow:
-        return _Echoing(f"[echo] {text_of(request.messages[-1].content)}", reply, self._nursery)
+    async def prepare(self, request: RawRequest, reply: ReplyWriter) -> Flow:
+        prompt = msgspec.json.decode(text_of(request.messages[-1].content), type=str)
+        return _Echoing(f"[echo] {prompt}", reply, self._nursery)
 
 
 class _Echoing:

@@ -8,6 +8,7 @@ from provider_bridge.protocol import frames
 from provider_bridge.protocol.failures import Refused, malformed
 from provider_bridge.protocol.request_rules import parse
 from provider_bridge.wire.connection import Connection
+from provider_bridge.wire.turns import in_turns
 
 _HELLO = msgspec.json.Decoder(frames.Hello)
 
@@ -31,7 +32,7 @@ class FrameStream:
         kind, payload = await self.receive(_check_hello_size)
         if kind != frames.HELLO:
             raise malformed("The first frame must be a hello with the protocol `version`.")
-        hello = parse(_HELLO, payload)
+        hello = await in_turns(parse(_HELLO, payload))
         frames.check_version(hello)
         return hello
 

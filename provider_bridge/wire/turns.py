@@ -1,16 +1,15 @@
 """Long work is done in turns, so that one large request does not pause other callers' streams."""
 
-from collections.abc import Callable
+import time
 from typing import TypeVar
 
 import trio
 
-from provider_bridge.protocol.records import encode
+from provider_bridge.protocol.steps import Steps
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+T = TypeVar("T")
 
-_ITEMS_A_TURN = 2048
+_TURN_SECONDS = 0.005
 
 
 async def give_way() -> None:
@@ -19,19 +18,14 @@ async def give_way() -> None:
     await trio.lowlevel.checkpoint()
 
 
-async def in_turns(work: Callable[[list[Item], int], Result], items: list[Item]) -> list[Result]:
-    """Call `work(slice, offset)` for each slice of `items`."""
-    results = []
-    for offset in range(0, len(items), _ITEMS_A_TURN):
-        if offset:
-            await give_way()
-        results.append(work(items[offset : offset + _ITEMS_A_TURN], offset))
-    return results
-
-
-async def encode_in_turns(fields: object, messages: list[Item], translate: Callable[[list[Item]], object]) -> bytes:
-    """The JSON object `fields`, with the translated `messages` added."""
-    pieces: list[bytes | memoryview] = [encode(fields)[:-1], b',"messages":[']
-    for number, array in enumerate(await in_turns(lambda part, _: encode(translate(part)), messages)):
-        pieces += (b"," if number else b"", memoryview(array)[1:-1])
-    return b"".join([*pieces, b"]}"])
+async def in_turns(steps: Steps[T]) -> T:
+    turn_ends = time.monotonic() + _TURN_SECONDS
+    try:
+        while True:
+            next(steps)
+            if time.monotonic() > turn_ends:
+                await give_way()
+                turn_ends = time.monotonic() + _TURN_SECONDS
+    except StopIteration as end:
+        result: T = end.value
+        return result

@@ -103,6 +103,17 @@ def test_killing_either_side_mid_stream(bridge, attached, endpoint):
     assert bridge.host.generate("Hello", "a")["finish"] == "stop"
 
 
+def test_a_call_during_dshs_boot_waits_for_its_keys(bridge, dsh):
+    bridge.start()
+    dsh.add_bundle()
+    for _ in range(3):
+        dsh.start()
+        eventually(lambda: f"{DEEPSEEK}/{FLASH}" in bridge.model_ids(), 30)
+        assert bridge.host.generate("Hello", DEEPSEEK, FLASH)["finish"] == "stop"
+        dsh.kill()
+        eventually(lambda: not bridge.model_ids())
+
+
 def test_a_frozen_dsh_holds_up_nothing_else(bridge, attached, endpoint):
     attached.process.send_signal(signal.SIGSTOP)
     on_spares = [bridge.host.begin("Hello", "a") for _ in range(2)]

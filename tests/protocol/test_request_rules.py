@@ -1,11 +1,14 @@
 import json
+from unittest.mock import patch
 
+import msgspec
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from provider_bridge.protocol import raw_json
 from provider_bridge.protocol.failures import Refused
-from provider_bridge.protocol.request_rules import check_messages, nests_deeper, parse_request
+from provider_bridge.protocol.request_rules import parse_request
 from provider_bridge.protocol.requests import text_of
 from tests.support.host import message, request
 
@@ -15,10 +18,16 @@ CALL = {"type": "tool-call", "id": "c", "name": "t", "arguments": "{}"}
 FROM_TOOL = {"kind": "tool", "callId": "c"}
 
 
+def at_once(steps):
+    try:
+        while True:
+            next(steps)
+    except StopIteration as end:
+        return end.value
+
+
 def check(body):
-    parsed = parse_request(body if isinstance(body, bytes) else json.dumps(body).encode())
-    check_messages(parsed.messages, 0)
-    return parsed
+    return at_once(parse_request(bytearray(body if isinstance(body, bytes) else json.dumps(body).encode())))
 
 
 def refusal(body):
@@ -60,6 +69,11 @@ def depth(value):
         (with_message(content=[{"type": "image", "attachment": {}}]), "Images and files are not supported"),
         (with_message(content=[{"type": f"{PRIVATE} - at `$.x`"}]), "$.messages[1].content[0].type"),
         (with_message(content=[{"type": "text", "text": "", "cache": 1}]), "cache"),
+        (with_message(content=[{"type": "text", "text": {"role": "system"}}]), "`str` for a block's `text`"),
+        (with_message("assistant", content=[CALL | {"arguments": {}}]), "`str` for a block's `arguments`"),
+        (with_message(source=FROM_TOOL, content=[result({"type": "text", "text": None})]), "`str`"),
+        (json.dumps(request("x")).encode().replace(b'"x"', b'"a\nb"'), "not valid JSON"),
+        (json.dumps(request("x")).encode().replace(b'"x"', rb'"\q"'), "not valid JSON"),
         (with_message(content=PRIVATE), "$.messages[1].content"),
         (with_message(source={"kind": "user", "rpcId": "r"}), "rpcId"),
         (with_message("system", source={"kind": "user"}), "$.messages[1].source"),
@@ -85,6 +99,11 @@ def test_message_limit():
     assert len(check(request("", messages=[message("")] * 50_000)).messages) == 50_000
     refused = refusal(request("", messages=[message("")] * 50_001))
     assert (refused.status, "50,000" in str(refused)) == (413, True)
+
+
+def test_the_limit_on_values_ignores_commas_in_text():
+    assert check(request("a," * 3_000_000)).model == "m"
+    assert "2,000,000 JSON values" in str(refusal(request("", stop=["a"] * 2_000_000)))
 
 
 @pytest.mark.parametrize("part", ["parameters", "replayState", "results"])
@@ -114,15 +133,21 @@ json_values = st.recursive(
 )
 
 
-@given(json_values, st.integers(0, 5))
-def test_depth_is_measured_whatever_the_strings_hold(value, levels):
-    assert nests_deeper(json.dumps(value).encode(), levels) == (depth(value) > levels)
+step_sizes = st.integers(1, 40)
 
 
-@given(st.lists(st.sampled_from(["\ud83d", "\udce6", "\\", "ud83d", "é"])).map("".join))
-def test_half_characters_are_rejoined_or_replaced(text):
+@given(json_values, st.integers(0, 5), step_sizes)
+def test_depth_is_measured_whatever_the_strings_hold(value, levels, step):
+    with patch.object(raw_json, "BYTES_A_STEP", step):
+        assert at_once(raw_json.nests_deeper(msgspec.Raw(json.dumps(value)), levels)) == (depth(value) > levels)
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from(["\ud83d", "\udce6", "\\", "ud83d", "é"])).map("".join), step_sizes)
+def test_half_characters_are_rejoined_or_replaced(text, step):
     expected = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    assert text_of(check(request(text)).messages[0].content) == expected
+    with patch.object(raw_json, "BYTES_A_STEP", step):
+        assert json.loads(bytes(text_of(check(request(text)).messages[0].content))) == expected
 
 
 @given(st.binary(min_size=1, max_size=8), st.integers(0, 400))

@@ -1,10 +1,13 @@
 """Real files, on trio's mock clock."""
 
+import resource
+
 import pytest
 import trio
 
-from provider_bridge.settings import switch
+from provider_bridge.settings import reload, switch
 from provider_bridge.settings.reload import LiveSettings
+from provider_bridge.settings.stamps import stamp
 from tests.settings.samples import with_route
 
 
@@ -14,11 +17,27 @@ def changes():
 
 
 @pytest.fixture
-async def live(bridge, changes, nursery):
+async def mock_ages(bridge, nursery, monkeypatch):
+    """Files age by the mock clock."""
+    changed_at = {}
+
+    async def observe(path):
+        while True:
+            seen, changed_at[path] = stamp(path), trio.current_time()
+            while stamp(path) == seen:
+                await trio.sleep(0.02)
+
+    for file in (bridge.document, bridge.keys_file):
+        nursery.start_soon(observe, str(file))
+    monkeypatch.setattr(reload, "age", lambda path: trio.current_time() - changed_at[path])
+
+
+@pytest.fixture
+async def live(bridge, changes, nursery, mock_ages):
     bridge.set_keys(K="first").document.write_text(with_route())
     live = LiveSettings(None, None)
     nursery.start_soon(live.watch, lambda: changes.append(live.current))
-    await trio.sleep(10.01)  # just after a poll, the worst moment for an edit
+    await trio.sleep(9.01)  # just after a poll, the worst moment for an edit
     assert (changes, live.health()) == ([], None)
     return live
 
@@ -31,7 +50,7 @@ async def test_edits_apply_within_two_seconds_and_once(autojump_clock, bridge, l
     assert changes == [live.current]
 
 
-@pytest.mark.parametrize("start", [0, 0.1, 0.23])
+@pytest.mark.parametrize("start", [0, 0.5, 1.43])
 async def test_a_half_written_file_applies_nothing(autojump_clock, bridge, live, changes, start):
     before = live.current
     await trio.sleep(start)
@@ -51,7 +70,7 @@ async def test_a_broken_edit_keeps_the_last_good_settings(autojump_clock, bridge
     assert f"{bridge.document}:2: a tab" in live.health().detail
 
     switch.turn(False)
-    await trio.sleep(0.3)
+    live.check_switch()
     assert not live.current.enabled
 
     bridge.document.write_text("")
@@ -74,6 +93,20 @@ async def test_a_refused_key_file_shows_in_health(autojump_clock, bridge, live, 
     await trio.sleep(2)
     assert (len(changes), live.keys.settled("K")) == (1, "first")
     assert "not private" in live.health().detail
+
+
+async def test_an_edit_made_while_descriptors_are_used_up_applies_afterwards(autojump_clock, bridge, live):
+    bridge.set_keys(K="second").document.write_text(with_route(url="http://new"))
+    usual = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (0, usual[1]))
+    try:
+        live.reload()
+        await trio.sleep(5)
+        assert (live.keys.get("K"), live.health()) == ("first", None)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, usual)
+    await trio.sleep(2)
+    assert (live.current.routes["p"].base_url, live.keys.settled("K")) == ("http://new", "second")
 
 
 async def test_reload_does_not_wait(autojump_clock, bridge, live, changes):

@@ -70,12 +70,16 @@ class Bridge:
         self.keys_file.write_text("".join(f"{name}={key}\n" for name, key in keys.items()))
         return self
 
-    def start(self, *arguments, limits=None, **popen):
-        """Start `serve`, and return once it listens. `limits` replaces values in protocol/limits.py."""
-        command = COMMAND
+    def start(self, *arguments, limits=None, prelude="", **popen):
+        """Start `serve`, and return once it listens.
+
+        `limits` replaces values in protocol/limits.py, and `prelude` is Python to run in the daemon first.
+        """
         if limits:
-            shrink = f"from provider_bridge.protocol import limits; vars(limits).update({limits!r})"
-            command = [sys.executable, "-c", f"{shrink}; from provider_bridge.cli import main; main()"]
+            prelude += f"\nfrom provider_bridge.protocol import limits; vars(limits).update({limits!r})"
+        command = COMMAND
+        if prelude:
+            command = [sys.executable, "-c", f"{prelude}\nfrom provider_bridge.cli import main; main()"]
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(
                 [*command, "serve", *arguments],

@@ -5,15 +5,15 @@ from typing import Any
 import msgspec
 import trio
 
-from provider_bridge.protocol import limits
+from provider_bridge.protocol import limits, raw_json
 from provider_bridge.protocol.failures import CallFailed, explained, over_limit
-from provider_bridge.protocol.records import decode
 from provider_bridge.protocol.redaction import Redactor
 from provider_bridge.settings.schema import RouteModel
 from provider_bridge.sources.direct import provider_errors
 from provider_bridge.sources.direct.curl_options import transport_failure
 from provider_bridge.sources.direct.endpoint import Endpoint
 from provider_bridge.sources.direct.transport import Transfer, Transport
+from provider_bridge.wire.turns import in_turns
 
 _PATIENCE_SECONDS = 10
 
@@ -36,8 +36,9 @@ _LIST: msgspec.json.Decoder[_List | list[_Listed]] = msgspec.json.Decoder(_List 
 async def list_models(transport: Transport, endpoint: Endpoint) -> list[RouteModel]:
     """Raises CallFailed."""
     body = await _get(Transfer(transport, endpoint.url("models"), endpoint.headers(), None))
+    text = Redactor(endpoint.secrets()).whole(body.decode(errors="replace"))
     try:
-        listed = decode(_LIST, Redactor(endpoint.secrets()).whole(body.decode(errors="replace")).encode())
+        listed = await in_turns(raw_json.decode(_LIST, bytearray(text, "utf-8")))
     except (msgspec.DecodeError, RecursionError):
         raise CallFailed(explained("MALFORMED_RESPONSE")) from None
     entries = listed if isinstance(listed, list) else listed.data or []

@@ -2,6 +2,7 @@
 
 import re
 import time
+from datetime import UTC
 from typing import Any
 
 from provider_bridge.protocol.failures import Failure, explained, is_request_id
@@ -69,12 +70,16 @@ def _classify(status: int, words: str) -> Failure:
 
 
 def _retry_delay(headers: dict[str, str]) -> int | None:
-    from email.utils import mktime_tz, parsedate_tz  # slow to import, and rarely needed
-
-    stated = headers.get("retry-after", "")
+    stated = headers.get("retry-after", "0")
     try:
-        date = parsedate_tz(stated)
-        milliseconds = round((mktime_tz(date) - time.time() if date else float(stated)) * 1000)
+        milliseconds = round((_seconds_until(stated) if ":" in stated else float(stated)) * 1000)
     except (ValueError, OverflowError):
         return None
     return milliseconds if 0 < milliseconds < 2**53 else None
+
+
+def _seconds_until(date: str) -> float:
+    from email.utils import parsedate_to_datetime  # slow to import, and rarely needed
+
+    moment = parsedate_to_datetime(date)
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - time.time()

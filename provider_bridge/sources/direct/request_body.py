@@ -4,11 +4,21 @@ from typing import Any
 
 import msgspec
 
+from provider_bridge.protocol import raw_json
 from provider_bridge.protocol.blocks import Reasoning, Text, ToolCall
 from provider_bridge.protocol.failures import failed
-from provider_bridge.protocol.requests import FromModel, FromPlugin, FromTool, Message, Request, split_system, text_of
+from provider_bridge.protocol.requests import (
+    FromModel,
+    FromPlugin,
+    FromTool,
+    Message,
+    RawMessage,
+    RawRequest,
+    split_system,
+    text_of,
+)
+from provider_bridge.protocol.steps import Steps
 from provider_bridge.settings.schema import Compat, Route, RouteModel
-from provider_bridge.wire.turns import encode_in_turns
 
 
 class _Replayed(msgspec.Struct, rename="camel"):
@@ -19,7 +29,7 @@ class _ReplayState(msgspec.Struct):
     response: _Replayed
 
 
-async def completion_body(request: Request, route: Route, model: RouteModel) -> bytes:
+def completion_body(request: RawRequest, route: Route, model: RouteModel) -> Steps[bytes]:
     compat = route.compat
     fields: dict[str, Any] = {"model": request.model, "stream": True, **_thinking(request, compat, model)}
     if compat.supports_usage_in_streaming:
@@ -36,15 +46,15 @@ async def completion_body(request: Request, route: Route, model: RouteModel) -> 
     system, conversation = split_system(request)
     system_role = "developer" if compat.supports_developer_role else "system"
 
-    def translate(messages: list[Message]) -> list[dict[str, Any]]:
+    def translate(messages: list[RawMessage]) -> list[dict[str, Any]]:
         return [_message(message, route, system_role) for message in messages]
 
     if system:  # as one message, because many chat templates refuse a second
         conversation.insert(0, Message("system", "system", [Text(system)], FromPlugin("system")))
-    return await encode_in_turns(fields, conversation, translate)
+    return raw_json.with_messages(fields, conversation, translate)
 
 
-def _thinking(request: Request, compat: Compat, model: RouteModel) -> dict[str, Any]:
+def _thinking(request: RawRequest, compat: Compat, model: RouteModel) -> dict[str, Any]:
     level = request.reasoning_effort or model.default_effort
     if level and level not in model.reasoning_efforts:
         offered = ", ".join(model.reasoning_efforts) or "none"
@@ -61,7 +71,7 @@ def _thinking(request: Request, compat: Compat, model: RouteModel) -> dict[str, 
     return fields
 
 
-def _message(message: Message, route: Route, system_role: str) -> dict[str, Any]:
+def _message(message: RawMessage, route: Route, system_role: str) -> dict[str, Any]:
     source, content = message.source, text_of(message.content)
     if type(source) is FromTool:
         return {"role": "tool", "tool_call_id": source.call_id, "content": content}
@@ -70,15 +80,15 @@ def _message(message: Message, route: Route, system_role: str) -> dict[str, Any]
 
     fields: dict[str, Any] = {"role": "assistant", "content": content}
     if route.compat.requires_reasoning_content_on_assistant_messages:
-        fields["reasoning_content"] = "".join(block.text for block in message.content if type(block) is Reasoning)
+        fields["reasoning_content"] = raw_json.joined([b.text for b in message.content if type(b) is Reasoning])
     if calls := [block for block in message.content if type(block) is ToolCall]:
         extra_content = _extra_content(source) if type(source) is FromModel and source.provider == route.id else {}
         fields["tool_calls"] = [_tool_call(call, extra_content.get(call.id)) for call in calls]
     return fields
 
 
-def _tool_call(call: ToolCall, extra_content: msgspec.Raw | None) -> dict[str, Any]:
-    function = {"name": call.name, "arguments": call.arguments or "{}"}
+def _tool_call(call: ToolCall[msgspec.Raw], extra_content: msgspec.Raw | None) -> dict[str, Any]:
+    function = {"name": call.name, "arguments": "{}" if raw_json.is_empty(call.arguments) else call.arguments}
     fields: dict[str, Any] = {"id": call.id, "type": "function", "function": function}
     if extra_content:
         fields["extra_content"] = extra_content

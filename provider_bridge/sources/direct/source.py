@@ -9,7 +9,7 @@ from provider_bridge.protocol.catalog import Effort, Model, ReasoningChoices
 from provider_bridge.protocol.failures import CallFailed
 from provider_bridge.protocol.health import Service
 from provider_bridge.protocol.reply_writer import ReplyWriter
-from provider_bridge.protocol.requests import Request
+from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.settings.keys import Keys
 from provider_bridge.settings.schema import Route, RouteModel, Settings
 from provider_bridge.sources import Flow, Provider
@@ -18,6 +18,7 @@ from provider_bridge.sources.direct.discovery import list_models
 from provider_bridge.sources.direct.endpoint import Endpoint, revision_of
 from provider_bridge.sources.direct.request_body import completion_body
 from provider_bridge.sources.direct.transport import Transport
+from provider_bridge.wire.turns import in_turns
 
 _RELIST_SECONDS = 60
 _FIRST_RETRY_SECONDS = 1
@@ -97,8 +98,8 @@ class _Route(Provider):
         self._transport = transport
         self._keys = keys
 
-    async def prepare(self, request: Request, reply: ReplyWriter) -> Flow:
-        body = await completion_body(request, self._route, self._models[request.model])
+    async def prepare(self, request: RawRequest, reply: ReplyWriter) -> Flow:
+        body = await in_turns(completion_body(request, self._route, self._models[request.model]))
         return Completion(self._transport, Endpoint(self._route, self._keys), body, reply)
 
     def trouble(self) -> str | None:

@@ -1,48 +1,46 @@
-"""The JSON payloads in a provider's reply: server-sent events, or one plain document."""
+"""Cutting a provider's reply into server-sent events. A reply that is one plain document stays whole."""
+
+import io
 
 from provider_bridge.protocol import limits
 from provider_bridge.protocol.failures import over_limit
 
 _BOM = b"\xef\xbb\xbf"
-_LF = ord("\n")  # searching bytes for an int is several times quicker than for bytes
-_CR = ord("\r")
+_CR = ord("\r")  # searching bytes for an int is several times quicker than for bytes
 
 
-class Payloads:
+class EventReader:
     def __init__(self) -> None:
-        self._buffer = bytearray()
-        self._first_byte = b""
+        self.first_byte = b""
+        self.is_document = False
+        self._unfinished = bytearray()
         self._after_cr = False
 
-    @property
-    def is_document(self) -> bool:
-        """Content-Type is not to be trusted, but no event starts as JSON does."""
-        return self._first_byte in (b"{", b"[")
-
-    @property
-    def is_markup(self) -> bool:
-        return self._first_byte == b"<"
-
     def feed(self, data: bytes) -> list[bytes]:
-        if not self._first_byte:
+        """The events that `data` completes."""
+        if not self.first_byte:
             data = data.lstrip(_BOM + b" \t\r\n")
-            self._first_byte = data[:1]
-        searched = max(len(self._buffer) - 1, 0)
-        self._buffer += self._with_plain_newlines(data) if self._after_cr or _CR in data else data
-        end = -1 if self.is_document else self._buffer.rfind(b"\n\n", searched)
-        events = []
-        if end >= 0:
-            events = bytes(memoryview(self._buffer)[:end]).split(b"\n\n")
-            del self._buffer[: end + 2]
-        if len(self._buffer) > limits.CHUNK_BYTES or (
-            end > limits.CHUNK_BYTES and max(map(len, events)) > limits.CHUNK_BYTES
-        ):
-            raise over_limit("An event from the provider", limits.CHUNK_BYTES)
-        return [event[5:] if event[:5] == b"data:" and _LF not in event else _payload(event) for event in events]
+            self.first_byte = data[:1]
+            # Content-Type is not to be trusted, but no event starts as JSON does.
+            self.is_document = self.first_byte in (b"{", b"[")
+        if self._after_cr or _CR in data:
+            data = self._with_plain_newlines(data)
+        if unfinished := self._unfinished:
+            if self.is_document or b"\n\n" not in unfinished[-1:] + data:
+                unfinished += data
+                _check_size(len(unfinished))
+                return []
+            data = b"".join((unfinished, data))
+            unfinished.clear()
+        events = [data] if self.is_document else _split(data)
+        if len(data) > limits.CHUNK_BYTES:
+            _check_size(max(map(len, events)))
+        unfinished += events.pop()
+        return events
 
     def rest(self) -> bytes:
-        """What is left once the body has ended: a plain document, or an event with no blank line after it."""
-        return bytes(self._buffer) if self.is_document else _payload(bytes(self._buffer))
+        """What is left once the body has ended: the document, or an event with no blank line after it."""
+        return bytes(self._unfinished)
 
     def _with_plain_newlines(self, data: bytes) -> bytes:
         if not data:
@@ -52,8 +50,23 @@ class Payloads:
         return rest.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
-def _payload(event: bytes) -> bytes:
-    """Empty for a comment or a ping."""
+def _split(data: bytes) -> list[bytes]:
+    """As `data.split(b"\\n\\n")`, but for newlines at the events' ends."""
+    if len(data) > 4096:
+        # Nearly always every second line is blank, and cutting at one byte is much quicker than at two.
+        lines = io.BytesIO(data).readlines()
+        if lines[1::2].count(b"\n") == len(lines) // 2:
+            return [*lines[::2], b""] if len(lines) % 2 == 0 else lines[::2]
+    return data.split(b"\n\n")
+
+
+def _check_size(size: int) -> None:
+    if size > limits.CHUNK_BYTES:
+        raise over_limit("An event from the provider", limits.CHUNK_BYTES)
+
+
+def payload_of(event: bytes) -> bytes:
+    """The event's data as JSON. Empty for a comment or a ping."""
     name, lines = b"", []
     for line in event.split(b"\n"):
         field, _, value = line.partition(b":")

@@ -20,7 +20,7 @@ from provider_bridge.sources.direct.events import (
     decode_quickly,
     read_usage,
 )
-from provider_bridge.sources.direct.sse import Payloads
+from provider_bridge.sources.direct.sse import EventReader, payload_of
 from provider_bridge.sources.direct.tool_calls import ToolCalls
 
 _NATURAL_ENDS = {"stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence", "tool_use"}
@@ -30,7 +30,7 @@ _CUT_OFF = {"length", "max_tokens", "model_length"}
 class Translation:
     def __init__(self, reply: ReplyWriter) -> None:
         self._reply = reply
-        self._payloads = Payloads()
+        self._reader = EventReader()
         self._tool_calls = ToolCalls(reply)
         self._blocks: dict[BlockType, OpenBlock] = {}
         self._finish_reason = ""
@@ -41,28 +41,28 @@ class Translation:
         return bool(self._finish_reason)
 
     def feed(self, data: bytes) -> None:
-        self._read(self._payloads.feed(data))
+        self._read(self._reader.feed(data))
 
     def end_of_body(self) -> None:
-        if self._payloads.is_markup:
+        if self._reader.first_byte == b"<":
             raise CallFailed(explained("MALFORMED_RESPONSE"))
         try:
-            self._read([self._payloads.rest()])
+            self._read([self._reader.rest()])
         except CallFailed as error:
-            if error.code != "MALFORMED_RESPONSE" or self._payloads.is_document:
+            if error.code != "MALFORMED_RESPONSE" or self._reader.is_document:
                 raise  # an event that was cut off is no more than a stream that was
         if not self._reply.finish:
             if not self._finish_reason:
                 raise CallFailed(explained("STREAM_CLOSED"))
             self._finish()
 
-    def _read(self, payloads: list[bytes]) -> None:
+    def _read(self, events: list[bytes]) -> None:
         try:
-            for payload in payloads:
+            for raw in events:
                 try:
-                    event = decode_quickly(payload)
+                    event = decode_quickly(raw.removeprefix(b"data:"))
                 except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-                    self._read_unusual(payload)
+                    self._read_unusual(raw.rstrip() if self._reader.is_document else payload_of(raw))
                     if self._reply.finish:
                         return
                 else:
@@ -72,10 +72,10 @@ class Translation:
                 self._reply.usage, self._usage = read_usage(self._usage) or self._reply.usage, None
 
     def _read_unusual(self, payload: bytes) -> None:
-        events = payload.rstrip().removesuffix(b"[DONE]")
-        for event in decode_leniently(events):
-            self._event(event)
-        if len(events) < len(payload.rstrip()):
+        if events := payload.removesuffix(b"[DONE]"):
+            for event in decode_leniently(events):
+                self._event(event)
+        if len(events) < len(payload):
             self._finish()
 
     def _event(self, event: Event) -> None:
@@ -122,7 +122,7 @@ class Translation:
             for index, fragment in enumerate(choice.message.tool_calls or ()):
                 fragment.index = index
             self._delta(choice.message)
-        reason = choice.finish_reason or ("stop" if choice.message and self._payloads.is_document else "")
+        reason = choice.finish_reason or ("stop" if choice.message and self._reader.is_document else "")
         if reason.strip() and (not self._finish_reason or self._finish_reason.lower() in _NATURAL_ENDS):
             self._finish_reason = reason.strip()
 

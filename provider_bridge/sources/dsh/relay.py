@@ -2,25 +2,25 @@
 
 from collections.abc import Hashable
 
-from provider_bridge.protocol import frames, limits
+from provider_bridge.protocol import frames, limits, raw_json
 from provider_bridge.protocol.failures import Refused, failed, over_limit
 from provider_bridge.protocol.reply_writer import ReplyWriter
-from provider_bridge.protocol.requests import Request, split_system
+from provider_bridge.protocol.requests import RawRequest, split_system
+from provider_bridge.protocol.steps import Steps
 from provider_bridge.sources import Sink
 from provider_bridge.sources.dsh.attachment import Attachment, Line
 from provider_bridge.sources.dsh.repair import Repair
 from provider_bridge.wire.connection import Disconnected
-from provider_bridge.wire.turns import encode_in_turns
 
 
-async def call_payload(request: Request, revision: int) -> bytes:
+def call_payload(request: RawRequest, revision: int) -> Steps[bytes]:
     # Some of DSH's adapters turn a system message into a user's, so the prompt goes in its own field.
     system, conversation = split_system(request)
     fields = {
         "revision": revision,
         "provider": request.provider,
         "model": request.model,
-        "system": system or None,
+        "system": system,
         "tools": request.tools or None,
         "temperature": request.temperature,
         "maxTokens": request.max_tokens,
@@ -28,7 +28,7 @@ async def call_payload(request: Request, revision: int) -> bytes:
         "reasoningEffort": request.reasoning_effort,
         "purpose": request.purpose,
     }
-    return await encode_in_turns({k: v for k, v in fields.items() if v is not None}, conversation, list)
+    return raw_json.with_messages({k: v for k, v in fields.items() if v is not None}, conversation, list)
 
 
 class Relay:

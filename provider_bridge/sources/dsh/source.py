@@ -12,13 +12,14 @@ from provider_bridge.protocol.failures import Refused
 from provider_bridge.protocol.health import Service
 from provider_bridge.protocol.reply_writer import ReplyWriter
 from provider_bridge.protocol.request_rules import parse
-from provider_bridge.protocol.requests import Request
+from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.sources import Flow, Provider
 from provider_bridge.sources.dsh.attachment import Attachment
 from provider_bridge.sources.dsh.offers import Offer, Offers
 from provider_bridge.sources.dsh.relay import Relay, call_payload
 from provider_bridge.wire.connection import Connection
 from provider_bridge.wire.frame_stream import FrameStream
+from provider_bridge.wire.turns import in_turns
 
 _OFFERS = msgspec.json.Decoder(Offers)
 _SECOND_DSH = "Only one DSH can attach to a socket. Give the second one a socket of its own, with its own daemon."
@@ -71,7 +72,8 @@ class DshLink:
             while True:
                 kind, payload = await stream.receive(patience=math.inf)
                 if kind == frames.PROVIDERS:
-                    self._providers = [_Lent(dsh, offer) for offer in parse(_OFFERS, payload).providers]
+                    offers = await in_turns(parse(_OFFERS, payload))
+                    self._providers = [_Lent(dsh, offer) for offer in offers.providers]
                     self._on_change()
         finally:
             dsh.detach()
@@ -90,8 +92,8 @@ class _Lent(Provider):
         self._plugin_revision = offer.revision
         self._trouble = offer.explained_trouble()
 
-    async def prepare(self, request: Request, reply: ReplyWriter) -> Flow:
-        payload = await call_payload(request, self._plugin_revision)
+    async def prepare(self, request: RawRequest, reply: ReplyWriter) -> Flow:
+        payload = await in_turns(call_payload(request, self._plugin_revision))
         return Relay(self._dsh, await self._dsh.take(), payload, self.revision, reply)
 
     def trouble(self) -> str | None:

@@ -1,0 +1,98 @@
+"""Reading, measuring and joining JSON without building its values, which can take many times its size."""
+
+import codecs
+import re
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import msgspec
+
+from provider_bridge.protocol.records import encode
+from provider_bridge.protocol.steps import BYTES_A_STEP, ITEMS_A_STEP, Steps
+
+T = TypeVar("T")
+
+QUOTE = ord('"')
+
+# Escaped backslashes and whole pairs are matched too, so that the scan never starts inside one.
+_HALF_CHARACTER = re.compile(rb"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|u([dD][89a-fA-F][0-9a-fA-F]{2}))")
+_LONGEST_ESCAPE = 12
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
+_ONE_BRACKET = bytes.maketrans(b"{}", b"[]")
+
+
+def decode(decoder: msgspec.json.Decoder[T], data: bytearray) -> Steps[T]:
+    """Decode JSON that JavaScript may have written, where cutting a string can leave half a character."""
+    utf8 = codecs.getincrementaldecoder("utf-8")()  # msgspec does not check what it keeps as Raw
+    for at in range(0, len(data), BYTES_A_STEP):
+        utf8.decode(data[at : at + BYTES_A_STEP])
+        yield
+    try:
+        return decoder.decode(data)
+    except msgspec.ValidationError:
+        raise
+    except msgspec.DecodeError:
+        pass
+    yield from _replace_half_characters(data)
+    return decoder.decode(data)
+
+
+def _replace_half_characters(data: bytearray) -> Steps[None]:
+    at = 0
+    yield
+    while at < len(data):
+        end = at + BYTES_A_STEP
+        for escape in _HALF_CHARACTER.finditer(data, at, end + _LONGEST_ESCAPE):
+            if escape.start() >= end:
+                break
+            at = escape.end()
+            if escape.lastindex:
+                data[escape.start(1) : at] = b"fffd"
+        at = max(at, end)
+        yield
+
+
+def structure(json: msgspec.Raw | bytearray) -> Steps[bytes]:
+    """The brackets and commas that are outside strings, with braces as square brackets."""
+    whole, found, at, in_string = memoryview(json), [], 0, 0
+    while at < len(whole):
+        piece = bytes(whole[at : at + BYTES_A_STEP]).replace(b"\\\\", b"__").replace(b'\\"', b"__")
+        at += len(piece) + piece.endswith(b"\\")  # what the last backslash escapes is no structure either
+        parts = piece.translate(_ONE_BRACKET, _NOT_STRUCTURE).replace(b'""', b"").split(b'"')
+        found.append(b"".join(parts[in_string::2]))
+        in_string = (in_string + len(parts) - 1) % 2
+        yield
+    return b"".join(found)
+
+
+def nests_deeper(json: msgspec.Raw, levels: int) -> Steps[bool]:
+    if len(json) <= BYTES_A_STEP and (text := bytes(json)).count(b"[") + text.count(b"{") <= levels:
+        return False
+    brackets = (yield from structure(json)).replace(b",", b"")
+    for _ in range(levels):
+        yield
+        brackets = brackets.replace(b"[]", b"")  # peels off the innermost level
+    return bool(brackets)
+
+
+def joined(strings: Sequence[msgspec.Raw], separator: bytes = b"") -> msgspec.Raw:
+    """One JSON string from several."""
+    if len(strings) == 1:
+        return strings[0]
+    return msgspec.Raw(b'"%s"' % separator.join(memoryview(string)[1:-1] for string in strings))
+
+
+def is_empty(string: msgspec.Raw) -> bool:
+    return len(string) <= len('""')
+
+
+def with_messages(fields: object, messages: list[T], translate: Callable[[list[T]], object]) -> Steps[bytes]:
+    """The JSON object `fields`, with the translated `messages` added."""
+    pieces: list[bytes | memoryview] = [memoryview(encode(fields))[:-1], b',"messages":[']
+    for at in range(0, len(messages), ITEMS_A_STEP):
+        yield
+        pieces += (b"," if at else b"", memoryview(encode(translate(messages[at : at + ITEMS_A_STEP])))[1:-1])
+    yield
+    whole = b"".join([*pieces, b"]}"])
+    yield
+    return whole

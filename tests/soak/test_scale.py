@@ -1,0 +1,172 @@
+import asyncio
+import os
+import random
+import resource
+import signal
+import subprocess
+import time
+
+import pytest
+import trio
+
+from tests.soak import FULL, SEED, callers, size
+from tests.support.bridge import COMMAND, eventually, route, rss_mib
+from tests.support.endpoint import event
+from tests.support.host import http_request, message, request
+
+MIB = 1 << 20
+COUNT_TASKS_ON_SIGUSR1 = """
+import gc, signal, sys, trio
+def count(*_):
+    print("tasks", trio.lowlevel.current_statistics().tasks_living, file=sys.stderr, flush=True)
+signal.signal(signal.SIGUSR1, count)
+"""
+
+
+async def test_many_streams_at_once(bridge, endpoint):
+    streams, tokens = size(600, 1000), size(10, 200)
+    all_open = asyncio.Event()
+
+    async def respond(exchange):
+        exchange.begin()
+        if len(endpoint.requests) == streams:
+            all_open.set()
+        await all_open.wait()
+        for number in range(tokens):
+            await exchange.send(event({"content": f"{exchange.script['word']}.{number} 模型 "}))
+            await asyncio.sleep(0.02)
+        await exchange.finish()
+
+    async def stream(number):
+        door = ("http", "frames")[number % 2]
+        reply = await callers.call(bridge.socket, request(f"tokens=0 word=w{number}"), door)
+        assert reply["text"] == "".join(f"w{number}.{token} 模型 " for token in range(tokens))
+
+    endpoint.respond = respond
+    usual_limit = "import resource as r; r.setrlimit(r.RLIMIT_NOFILE, (1024, r.getrlimit(r.RLIMIT_NOFILE)[1]))"
+    bridge.configure({"p": route(endpoint.url, maxConcurrentRequests=streams)}).start(prelude=usual_limit)
+    with trio.fail_after(300):
+        async with trio.open_nursery() as nursery:
+            for number in range(streams):
+                nursery.start_soon(stream, number)
+    peak = rss_mib(bridge.process.pid, "VmHWM")
+    print(f"\n{streams} streams of {tokens} tokens: peak {peak:.0f} MiB")
+    assert peak < 150
+
+
+async def test_memory_descriptors_and_tasks_stay_flat(bridge, endpoint, both_sources):
+    both_sources(prelude=COUNT_TASKS_ON_SIGUSR1)
+    chance, pid = random.Random(SEED), bridge.process.pid
+    scripts = {"tokens=20": None, "tokens=30 kind=arguments": None, "fault=429": "RATE_LIMIT", "fault=500": "SERVER"}
+
+    async def work(count):
+        for _ in range(count):
+            door, script, kind = chance.choice(["http", "frames"]), chance.choice(list(scripts)), chance.random()
+            provider = "a" if chance.random() < 0.2 else "p"
+            if kind < 0.1:
+                await callers.vanish(bridge.socket, request("tokens=1 then=hang", provider), door, 1, 0.003)
+            elif kind < 0.2:
+                assert await callers.call(bridge.socket, request("", model="?"), door) == {"refused": "UNKNOWN_MODEL"}
+            else:
+                assert (await callers.call(bridge.socket, request(script, provider), door))["code"] == scripts[script]
+            endpoint.requests.clear()
+
+    async def level_after(calls):
+        async with trio.open_nursery() as nursery:
+            for _ in range(10):
+                nursery.start_soon(work, calls // 10)
+        await trio.sleep(1.2)  # for connections that are closing
+        counted = bridge.log.count("tasks ")
+        bridge.process.send_signal(signal.SIGUSR1)
+        eventually(lambda: bridge.log.count("tasks ") > counted)
+        return (
+            round(rss_mib(pid), 1),
+            len(os.listdir(f"/proc/{pid}/fd")),
+            int(bridge.log.rsplit("tasks ")[-1].split()[0]),
+        )
+
+    calls = size(3000, 100_000)
+    warm, last = await level_after(calls // 5), await level_after(calls * 4 // 5)
+    print(f"\n(MiB, descriptors, tasks) after {calls // 5} calls {warm}, after {calls} {last}")
+    # Pooled connections and DSH's spares come and go, within the ten callers' reach.
+    assert (last[0] - warm[0] < 3, last[1] - warm[1] <= 20, last[2] - warm[2] <= 10) == (True, True, True)
+
+
+def test_kill_and_restart_needs_no_hand(bridge, endpoint):
+    chance = random.Random(SEED)
+    bridge.configure({"p": route(endpoint.url)})
+    for _ in range(size(5, 100)):
+        with subprocess.Popen([*COMMAND, "serve"], env=bridge.env, stdout=subprocess.DEVNULL) as starting:
+            time.sleep(chance.uniform(0.1, 0.3))  # some of these land while it makes its sockets
+            starting.kill()
+        assert bridge.start().host.generate("Hello")["finish"] == "stop"
+        with bridge.host.begin("tokens=1 then=hang"):
+            bridge.kill()
+
+
+def large_requests():
+    line = 'A line of a "long" file, 模型.\n'
+    yield "50,000 messages", request("", messages=[message(line * 13)] * 49_999 + [message("tokens=1")])
+    yield "one message", request(line * (31 * MIB // 42) + "tokens=1")
+    yield "a cut emoji", request(line * (31 * MIB // 42) + "\ud83d tokens=1")
+    schema = {f"p{number}": {"type": "string", "description": line * 5} for number in range(120_000)}
+    yield "one tool", request("tokens=1", tools=[{"name": "t", "description": "", "parameters": schema}])
+
+
+@pytest.mark.skipif(not FULL, reason="a measurement, which only scripts/soak makes")
+def test_other_streams_hardly_pause_for_a_large_request(bridge):
+    from benchmarks.contenders import endpoint_url  # a process of its own, so that only the daemon can be the cause
+
+    with endpoint_url() as ticking, endpoint_url() as other:
+        bridge.configure({"p": route(other), "ticks": route(ticking)}).start()
+        pauses = {}
+        for name, body in large_requests():
+            data = http_request("/generate", body, "Connection: close")
+            assert 28 * MIB < len(data) < 32 * MIB
+            pauses[name] = trio.run(longest_pause, bridge, data)
+    print(f"\nlongest pause of another stream, ms: {pauses}")
+    assert max(pauses.values()) < 100
+
+
+async def longest_pause(bridge, data):
+    from provider_bridge import Client
+
+    def send():
+        with bridge.host.connect() as sock:
+            sock.sendall(data)
+            assert b'"stop"' in sock.makefile("rb").read()
+
+    delays = []
+    async with (
+        Client(bridge.socket).stream("tokens=400 pace=4", model="ticks/m") as ticks,
+        trio.open_nursery() as tasks,
+    ):
+        tasks.start_soon(trio.to_thread.run_sync, send)
+        async for text in ticks.text():
+            delays.append((time.monotonic_ns() - int(text.split()[0])) // 1_000_000)
+    return max(delays)
+
+
+def test_hostile_input_is_refused_under_a_memory_cap(served):
+    opening = b'{"provider":"p","model":"m","messages":['
+    tool = opening + b'{"id":"1","role":"user","source":{"kind":"user"},"content":[]}],"tools":[{"name":"t",'
+    tool += b'"description":"","parameters":{"a":'
+    tiny = b'{"id":"1","role":"user","source":{"kind":"user"},"content":[]},'
+    bodies = {
+        "over 32 MiB": b" " * 40 * MIB,
+        "open arrays": tool + b"[" * 30 * MIB,
+        "many nests": tool + b"[" + (b"[" * 70 + b"]" * 70 + b",") * 200_000 + b"1]}}]}",
+        "empty messages": opening + b"{}," * 10 * MIB,
+        "tiny messages": opening + tiny * 500_000 + tiny[:-1] + b"]}",
+        "stop words": opening + tiny[:-1] + b'],"stop":[' + b'"ab",' * 6 * MIB + b'"ab"]}',
+        "half characters": opening + b'{"id":"' + rb"\ud83d" * 5 * MIB,
+    }
+    pid, seconds = served.process.pid, {}
+    cap = int(rss_mib(pid, "VmSize") + 256) * MIB
+    resource.prlimit(pid, resource.RLIMIT_AS, (cap, cap))
+    for name, body in bodies.items():
+        began = time.perf_counter()
+        assert served.host.refusal(body)[0] in (400, 413), name
+        seconds[name] = round(time.perf_counter() - began, 2)
+    print(f"\nseconds to refuse: {seconds}; peak {rss_mib(pid, 'VmHWM'):.0f} MiB")
+    assert served.host.generate("Hello")["finish"] == "stop"
