@@ -1,0 +1,174 @@
+"""Other loads and every interface, each at its usual size and at ten times that, to show gaps and bad growth."""
+
+import asyncio
+import ssl
+import tempfile
+import time
+from contextlib import ExitStack
+from functools import partial
+
+import trio
+import trustme
+
+from benchmarks import contenders, load
+from benchmarks.contenders import MODEL, PROVIDER
+from benchmarks.targets import SERVERS
+from provider_bridge import Client, user
+from provider_bridge.protocol.identities import native_id
+from tests.support.bridge import Bridge, eventually, route
+from tests.support.dsh import ADAPTER_PLUGIN, DrivenHost, Dsh, gateway
+from tests.support.host import message
+
+SCALES = (1, 10)
+LINE = 'A line of a "long" file.\n' * 80
+
+
+def agent_tools(count):
+    properties = {f"option{n}": {"type": "string", "description": "What this option does. " * 5} for n in range(7)}
+    parameters = {"type": "object", "properties": properties}
+    return [{"name": f"tool{n}", "description": "What it does. " * 15, "parameters": parameters} for n in range(count)]
+
+
+LOADS = {  # name: the request at a scale
+    "5,000 text tokens": lambda x: load.generate_request(f"tokens={5000 * x}"),
+    "5,000 reasoning tokens": lambda x: load.generate_request(f"tokens={5000 * x} kind=reasoning"),
+    "5,000 Chinese and emoji tokens": lambda x: load.generate_request(f"tokens={5000 * x} kind=unicode"),
+    "100 KB tool argument, 5 bytes at a time": lambda x: load.generate_request(f"tokens={20_000 * x} kind=arguments"),
+    "agent request with 25 tools": lambda x: load.generate_request("tokens=20", 4 * x, tools=agent_tools(25 * x)),
+    "2 MB history": lambda x: load.generate_request("tokens=20", 1000 * x),
+    "2 MB Chinese and emoji history": lambda x: load.generate_request("tokens=20", 1000 * x, "长文件📦的"),
+}
+HTTPS_LOADS = {
+    "HTTPS, 20 tokens": lambda x: load.generate_request(f"tokens={20 * x}"),
+    "HTTPS, 5,000 tokens": LOADS["5,000 text tokens"],
+}
+
+
+def heading(*columns):
+    print(f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
+
+
+def row(name, *cells):
+    print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def at_scales(measure):
+    return " / ".join(f"{measure(scale):.1f}" for scale in SCALES)
+
+
+def repeated(once, read=time.perf_counter):
+    """The growth of `read` for one call of `once`, in ms, averaged over about a second after a warm-up."""
+    once()
+    count, began, before = 0, time.perf_counter(), read()
+    while count < 3 or time.perf_counter() - began < 1:
+        once()
+        count += 1
+    return (read() - before) / count * 1e3
+
+
+def compare_loads(loads, url, **variables):
+    def cpu_ms(server, build, scale):
+        data = build(scale)
+        return repeated(lambda: asyncio.run(load.call(server, data)), server.cpu_seconds)
+
+    with ExitStack() as stack:
+        servers = [stack.enter_context(start(url, **variables)) for start in SERVERS.values()]
+        for server in servers:
+            asyncio.run(load.cpu_seconds(server, load.generate_request("tokens=20"), calls=200))
+        for name, build in loads.items():
+            row(name, *(at_scales(partial(cpu_ms, server, build)) for server in servers))
+
+
+def compare_https():
+    authority = trustme.CA()
+    with tempfile.NamedTemporaryFile() as trusted, tempfile.NamedTemporaryFile() as identity:
+        with open(ssl.get_default_verify_paths().cafile, "rb") as system:  # so that loading it costs what it does
+            trusted.write(system.read() + authority.cert_pem.bytes())
+        trusted.flush()
+        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(identity.name)
+        with contenders.endpoint_url(identity.name) as url:
+            compare_loads(HTTPS_LOADS, url, SSL_CERT_FILE=trusted.name, NODE_EXTRA_CA_CERTS=trusted.name)
+
+
+def time_interfaces(url):
+    model = f"{PROVIDER}/{MODEL}"
+    with contenders.direct(url) as server, DrivenHost(server.bridge, ADAPTER_PLUGIN) as cordis:
+        bridge = server.bridge
+
+        def wire_messages(texts):
+            return [message(text) for text in texts]
+
+        def http(texts):
+            return repeated(lambda: bridge.host.begin("", PROVIDER, MODEL, messages=wire_messages(texts)).read())
+
+        def blocking(texts):
+            return repeated(partial(bridge.client.complete, [user(text) for text in texts], model=model))
+
+        def under_trio(texts):
+            async def five_calls():
+                for _ in range(5):
+                    await Client(bridge.socket).complete(history, model=model)
+
+            history = [user(text) for text in texts]
+            return repeated(partial(trio.run, five_calls)) / 5
+
+        def adapter(texts):
+            return cordis.ask("time", calls=10, model=native_id(PROVIDER, MODEL), messages=wire_messages(texts))
+
+        def ask(texts):
+            return repeated(lambda: bridge.run("ask", input="\n".join(texts)).check_returncode())
+
+        prompts = {
+            "20 tokens": lambda x: [f"tokens={20 * x}"],
+            "5,000 tokens": lambda x: [f"tokens={5000 * x}"],
+            "2 MB history": lambda x: [LINE] * 1000 * x + ["tokens=20"],
+        }
+        heading("ms for a call, usual size / ten times", *prompts)
+        ways = {
+            "HTTP": http,
+            "`BlockingClient`": blocking,
+            "`Client`": under_trio,
+            "`dsh-native`": adapter,
+            "`ask`": ask,
+        }
+        for name, way in ways.items():
+            row(name, *(at_scales(lambda x, way=way, texts=texts: way(texts(x))) for texts in prompts.values()))
+
+
+def time_catalog(url, count):
+    models = [{"id": f"model-{number}", "contextWindow": 8192} for number in range(count)]
+    with Bridge() as bridge:
+        began = time.perf_counter()
+        bridge.configure({"p": route(url, models=models)}).start()
+        figures = {"start, with them in the document": (time.perf_counter() - began) * 1e3}
+        figures["HTTP catalog"] = repeated(lambda: bridge.host.send("/catalog", {}).read())
+        figures["`BlockingClient.catalog`"] = repeated(bridge.client.catalog)
+        figures["`models`"] = repeated(lambda: bridge.run("models").check_returncode())
+        figures["`ask`"] = repeated(lambda: bridge.run("ask", "-m", "p/model-1", "Hello").check_returncode())
+        with DrivenHost(bridge, ADAPTER_PLUGIN) as cordis:
+            figures["`dsh-native` call"] = repeated(partial(cordis.generate, "Hello", "native:p:model-1"))
+    with Bridge() as bridge, Dsh(bridge, url) as dsh:
+        dsh.set_settings({"a": gateway(url, models=models)})
+        dsh.add_bundle().start()
+        eventually(lambda: "dsh web" in dsh.log, 120)
+        began = time.perf_counter()
+        bridge.start()
+        eventually(lambda: len(bridge.model_ids()) > count, 120)
+        figures["start, until DSH has lent them"] = (time.perf_counter() - began) * 1e3
+    return figures
+
+
+def main():
+    with contenders.endpoint_url() as url:
+        heading("CPU ms for a call, usual size / ten times", *SERVERS)
+        compare_loads(LOADS, url)
+        compare_https()
+        time_interfaces(url)
+        heading("ms", "5,000 models", "50,000 models")
+        usual, large = time_catalog(url, 5000), time_catalog(url, 50_000)
+        for name in usual:
+            row(name, f"{usual[name]:.1f}", f"{large[name]:.1f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -70,7 +70,10 @@ def init(kind: str, config: str | None, socket: str | None) -> None:
         if not Keys().source(starter.key_name).line:
             steps.append(f"Put your key in {paths.keys_file()}, as {starter.key_name}=...")
     option = f" --config {shlex.quote(str(path))}" if config else ""
-    steps += [f"Start the daemon: provider-bridge serve{option}", f"See its models: provider-bridge models{option}"]
+    steps += [
+        f"Start the daemon, unless it runs already: provider-bridge serve{option}",
+        f"See its models: provider-bridge models{option}",
+    ]
     click.echo("\nNext:")
     for number, step in enumerate(steps, 1):
         click.echo(f"  {number}. {step}")

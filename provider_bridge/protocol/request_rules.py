@@ -36,9 +36,8 @@ def parse(decoder: msgspec.json.Decoder[T], body: bytearray) -> Steps[T]:
 
 
 def parse_request(body: bytearray) -> Steps[RawRequest]:
-    # Millions of tiny values would take many times the body's size to decode. Each needs at least two bytes.
-    if len(body) > 2 * limits.JSON_VALUES and (yield from raw_json.structure(body)).count(b",") >= limits.JSON_VALUES:
-        raise Refused(413, "REQUEST_TOO_LARGE", f"The request is over the limit of {limits.JSON_VALUES:,} JSON values.")
+    if len(body) > 2 * limits.JSON_VALUES:  # each value takes at least two bytes
+        _check_structure((yield from raw_json.structure(body)))
     request = yield from parse(_REQUEST, body)
     if len(request.messages) > limits.MESSAGES:
         raise Refused(413, "REQUEST_TOO_LARGE", f"`$.messages` is over the limit of {limits.MESSAGES:,} messages.")
@@ -59,6 +58,14 @@ def parse_request(body: bytearray) -> Steps[RawRequest]:
         if state and (yield from raw_json.nests_deeper(state, limits.NESTING - _AROUND_REPLAY_STATE)):
             raise _too_deep(f"$.messages[{number}].source.replayState")
     return request
+
+
+def _check_structure(structure: bytes) -> None:
+    """Refuse, before decoding it, a body that would take many times its size to decode."""
+    if b"[" * (limits.NESTING + 1) in structure:
+        raise _too_deep("$")
+    if structure.count(b",") + structure.count(b"[") > limits.JSON_VALUES:
+        raise Refused(413, "REQUEST_TOO_LARGE", f"The request is over the limit of {limits.JSON_VALUES:,} JSON values.")
 
 
 def _check_message(message: RawMessage, number: int) -> None:

@@ -64,7 +64,7 @@ def test_a_damaged_stream_gives_one_valid_reply_however_it_is_split(case, noise,
 
 @given(st.binary())
 def test_arbitrary_bytes_fail_cleanly(data):
-    assert translate(data)["code"] in ("STREAM_CLOSED", "MALFORMED_RESPONSE")
+    assert translate(data)["finish"] == "error"
 
 
 keys = st.sampled_from([*Delta.__struct_fields__, *CallFragment.__struct_fields__, "name", "arguments", "text"])

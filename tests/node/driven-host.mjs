@@ -17,6 +17,15 @@ const commands = {
   updates: () => updates,
   models: () => ctx.llm.listModels('dsh-native'),
   resolve: ({ model }) => ctx.llm.resolveModelInfo('dsh-native', model),
+  /** The milliseconds that a call takes, averaged. */
+  async time({ calls, ...options }) {
+    const began = performance.now();
+    for (let count = 0; count < calls; count++) {
+      const last = (await commands.stream(options)).at(-1);
+      if (last.reason.failure) throw new Error(last.reason.failure.message);
+    }
+    return (performance.now() - began) / calls;
+  },
   async stream({ abortAfter, ...options }) {
     const chunks = [];
     const call = new AbortController();
