@@ -1,13 +1,15 @@
 // What this DSH has to offer: each provider's models, and a revision that rises when its settings or key change.
 
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { ROUTE } from './native.js';
 
 const HANG_MS = 3000;
+const MODELS_A_TURN = 100;
 // Editing these changes what is listed, but not where a call goes or whose key it carries.
 const LISTING_KEYS = ['models', 'modelOverrides', 'displayName'];
 
-/** @typedef {{name: string, models: object[], trouble?: 'listing' | 'hangs' | 'throws', listings: number}} Offer */
+/** @typedef {{name: string, models: {model: string}[], trouble?: 'listing' | 'hangs' | 'throws', listings: number}} Offer */
 
 export class Offers {
   /** @type {Map<string, Offer>} */
@@ -43,7 +45,8 @@ export class Offers {
     this.refresh();
   }
 
-  refresh() {
+  /** @param {boolean} [onlyNewModels] keep what is known of the others, which can be slow to ask for */
+  refresh(onlyNewModels) {
     const providers = this.llm.listProviders().filter(({ id }) => id !== ROUTE);
     for (const id of this.#offers.keys()) {
       if (providers.some(provider => provider.id === id)) continue;
@@ -53,13 +56,13 @@ export class Offers {
     for (const { id, name } of providers) {
       const offer = this.#offers.get(id) ?? { name, models: [], trouble: 'listing', listings: 0 };
       this.#offers.set(id, Object.assign(offer, { name }));
-      void this.#list(id, offer);
+      void this.#list(id, offer, onlyNewModels && !offer.trouble ? offer.models : []);
     }
     this.#publishSoon();
   }
 
-  /** @param {string} id @param {Offer} offer */
-  async #list(id, offer) {
+  /** @param {string} id @param {Offer} offer @param {Offer['models']} described */
+  async #list(id, offer, described) {
     const listing = ++offer.listings;
     /** @param {Partial<Offer>} outcome */
     const settle = outcome => {
@@ -71,7 +74,15 @@ export class Offers {
     try {
       await null; // let the event that brought us here reach the adapter first
       const listed = await this.llm.listModels(id);
-      settle({ models: await Promise.all(listed.map(model => this.#describe(model))), trouble: undefined });
+      const known = new Map(described.map(entry => [entry.model, entry]));
+      const models = [];
+      for (let at = 0; at < listed.length && listing === offer.listings; at += MODELS_A_TURN) {
+        if (at) await nextTurn(); // so that a long list holds up nothing in DSH
+        timer.refresh();
+        const some = listed.slice(at, at + MODELS_A_TURN);
+        models.push(...(await Promise.all(some.map(model => known.get(model.id) ?? this.#describe(model)))));
+      }
+      settle({ models, trouble: undefined });
     } catch {
       settle({ trouble: 'throws' });
     }

@@ -74,7 +74,7 @@ class Link {
     this.#lastWarning = '';
     for (let count = 0; count < FIRST_SPARES; count++) this.#openSpare();
     this.offers.announce();
-    this.#timer = setInterval(() => this.offers.refresh(), RELIST_MS).unref();
+    this.#timer = setInterval(() => this.offers.refresh(true), RELIST_MS).unref();
   }
 
   #retry() {

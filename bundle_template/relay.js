@@ -1,13 +1,13 @@
 // One call from the daemon, run on DSH's llm service. The daemon checks and repairs the chunks.
 
 import { once } from 'node:events';
+import { getHeapStatistics } from 'node:v8';
 import { frame, KIND } from './frames.js';
 
 const BATCH_CHARACTERS = 64 * 1024;
-// Some adapters keep reading their provider when we stop asking, and pile up far more than the text itself.
-// So we never stop asking for long: a reader this far behind has a moment to catch up, or is cut off.
 const BACKLOG_BYTES = 1024 * 1024;
-const CATCH_UP_MS = 1000;
+const GROWTH_BYTES = 32 * 1024 * 1024;
+const GROWTH_CHECK_MS = 20;
 
 /** @typedef {import('@deepseek-ai/dsh-llm').StreamChunk} Chunk */
 
@@ -19,12 +19,13 @@ const CATCH_UP_MS = 1000;
  */
 export async function relay(llm, request, socket, call) {
   const batch = new Batch(socket);
+  const reader = new Reader(socket);
   try {
     for await (const chunk of llm?.stream({ ...request, signal: call.signal }) ?? []) {
       if (call.signal.aborted || batch.hasEnded) return;
       if (chunk.type === 'finish') {
         batch.end(withoutErrorText(chunk));
-      } else if (socket.writableLength > BACKLOG_BYTES && chunk.type.endsWith('-delta') && !(await drains(socket))) {
+      } else if (reader.isBehind && chunk.type.endsWith('-delta') && !(await reader.catchesUp())) {
         batch.end(failure('READER_STALLED'));
         return call.abort();
       } else {
@@ -96,8 +97,33 @@ class Batch {
   };
 }
 
-/** @param {import('node:net').Socket} socket */
-const drains = socket => once(socket, 'drain', { signal: AbortSignal.timeout(CATCH_UP_MS) }).catch(() => false);
+/**
+ * Waiting for a slow reader holds most providers back. But some adapters keep reading theirs when we stop asking,
+ * and pile up many times the text's size. Nothing says which kind this is, except that memory grows.
+ */
+class Reader {
+  #leastMemory = Infinity;
+
+  /** @param {import('node:net').Socket} socket */
+  constructor(socket) {
+    this.socket = socket;
+  }
+
+  get isBehind() {
+    return this.socket.writableLength > BACKLOG_BYTES;
+  }
+
+  async catchesUp() {
+    while (this.isBehind && !this.socket.destroyed) {
+      const { used_heap_size, external_memory } = getHeapStatistics();
+      const memory = used_heap_size + external_memory;
+      this.#leastMemory = Math.min(this.#leastMemory, memory);
+      if (memory - this.#leastMemory > GROWTH_BYTES) return false;
+      await once(this.socket, 'drain', { signal: AbortSignal.timeout(GROWTH_CHECK_MS) }).catch(() => {});
+    }
+    return true;
+  }
+}
 
 /** @param {string} code @returns {object} */
 const failure = code => ({ type: 'finish', reason: { kind: 'error', failure: { code } } });

@@ -12,12 +12,15 @@ from provider_bridge.protocol.steps import BYTES_A_STEP, ITEMS_A_STEP, Steps
 
 T = TypeVar("T")
 
+Pieces = list[bytes | memoryview]  # not joined, because each copy of a long history costs
+
 QUOTE = ord('"')
 
 # Escaped backslashes and whole pairs are matched too, so that the scan never starts inside one.
 _HALF_CHARACTER = re.compile(rb"\\(?:\\|u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|u([dD][89a-fA-F][0-9a-fA-F]{2}))")
 _LONGEST_ESCAPE = 12
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
+_NOT_BEFORE_A_VALUE = bytes(set(range(256)) - set(b"[{,"))
 _ONE_BRACKET = bytes.maketrans(b"{}", b"[]")
 
 
@@ -50,6 +53,15 @@ def _replace_half_characters(data: bytearray) -> Steps[None]:
                 data[escape.start(1) : at] = b"fffd"
         at = max(at, end)
         yield
+
+
+def most_values(json: bytearray) -> Steps[int]:
+    """A quick upper bound on the number of values, which takes punctuation in strings for structure."""
+    count = 0
+    for at in range(0, len(json), BYTES_A_STEP):
+        count += len(json[at : at + BYTES_A_STEP].translate(None, _NOT_BEFORE_A_VALUE))
+        yield
+    return count
 
 
 def structure(json: msgspec.Raw | bytearray) -> Steps[bytes]:
@@ -86,13 +98,11 @@ def is_empty(string: msgspec.Raw) -> bool:
     return len(string) <= len('""')
 
 
-def with_messages(fields: object, messages: list[T], translate: Callable[[list[T]], object]) -> Steps[bytes]:
+def with_messages(fields: object, messages: list[T], translate: Callable[[list[T]], object]) -> Steps[Pieces]:
     """The JSON object `fields`, with the translated `messages` added."""
-    pieces: list[bytes | memoryview] = [memoryview(encode(fields))[:-1], b',"messages":[']
+    pieces: Pieces = [memoryview(encode(fields))[:-1], b',"messages":[']
     for at in range(0, len(messages), ITEMS_A_STEP):
         yield
         pieces += (b"," if at else b"", memoryview(encode(translate(messages[at : at + ITEMS_A_STEP])))[1:-1])
     yield
-    whole = b"".join([*pieces, b"]}"])
-    yield
-    return whole
+    return [*pieces, b"]}"]

@@ -36,7 +36,8 @@ def parse(decoder: msgspec.json.Decoder[T], body: bytearray) -> Steps[T]:
 
 
 def parse_request(body: bytearray) -> Steps[RawRequest]:
-    if len(body) > 2 * limits.JSON_VALUES:  # each value takes at least two bytes
+    # Each test is cheaper than the next, and a value takes at least two bytes.
+    if len(body) > 2 * limits.JSON_VALUES and (yield from raw_json.most_values(body)) > limits.JSON_VALUES:
         _check_structure((yield from raw_json.structure(body)))
     request = yield from parse(_REQUEST, body)
     if len(request.messages) > limits.MESSAGES:

@@ -29,7 +29,7 @@ class Connection:
         self._pump = pump
         self._read_ahead = b""
         self._reads = 0
-        self.backlog: deque[bytes | memoryview] = deque()
+        self.backlog: deque[memoryview] = deque()
 
     def receive_now(self) -> bytes | None:
         """What has arrived: None for nothing yet, and no bytes once the peer has closed."""
@@ -53,18 +53,16 @@ class Connection:
             raise Disconnected
         return received
 
-    def send(self, data: bytes) -> None:
+    def send(self, *pieces: bytes | memoryview) -> None:
         """Write what the kernel will take. The rest joins the backlog, and a failure shows in `drain`."""
-        if not self.backlog:
-            try:
-                sent = self._socket.send(data)
-            except OSError:
-                sent = 0
-            if sent == len(data):
-                return
-            self.backlog.append(memoryview(data)[sent:])
-        else:
-            self.backlog.append(data)
+        try:
+            sent = 0 if self.backlog else self._socket.sendmsg(pieces)
+        except OSError:
+            sent = 0
+        for piece in pieces:
+            if sent < len(piece):
+                self.backlog.append(memoryview(piece)[max(sent, 0) :])
+            sent -= len(piece)
 
     async def drain(self) -> None:
         while self.backlog:
@@ -75,7 +73,7 @@ class Connection:
                 continue
             except OSError:
                 raise Disconnected from None
-            if rest := memoryview(self.backlog.popleft())[sent:]:
+            if rest := self.backlog.popleft()[sent:]:
                 self.backlog.appendleft(rest)
 
     async def send_last(self, data: bytes) -> None:

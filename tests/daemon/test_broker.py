@@ -1,11 +1,10 @@
 import json
 import signal
-import time
 
 import pytest
 
 from provider_bridge import CallFailed, Refused
-from tests.support.bridge import eventually, route
+from tests.support.bridge import eventually, route, settled
 from tests.support.endpoint import event
 from tests.support.host import http_request, request
 
@@ -19,15 +18,6 @@ def join_line(bridge, text):
     sock.sendall(http_request("/generate", request(text), "Connection: close"))
     eventually(lambda: bridge.log.count("waits in line") > waiting)
     return sock
-
-
-def settled(read):
-    """The value once it has stopped changing."""
-    before = None
-    while (value := read()) != before or not value:
-        before = value
-        time.sleep(0.3)
-    return value
 
 
 @pytest.fixture

@@ -36,8 +36,8 @@ def test_from_nothing_to_a_call_through_dsh_and_back_to_nothing(bridge, manager,
     assert offered(output, "dsh --profile") == "dsh --profile web"
 
     dsh.start()
-    # A DSH that is booting may list its models a moment before it has read its keys.
-    assert eventually(lambda: "word word" in bridge.run("ask", "-m", f"{DEEPSEEK}/{FLASH}", "tokens=2").stdout, 60)
+    eventually(lambda: f"{DEEPSEEK}/{FLASH}" in bridge.model_ids(), 60)
+    assert bridge.run("ask", "-m", f"{DEEPSEEK}/{FLASH}", "tokens=2").stdout == " word word\n"
     assert f"Attached: bundle {__version__}" in succeeds(bridge.run("doctor"))
 
     again = succeeds(bridge.run("install"))

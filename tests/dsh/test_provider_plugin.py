@@ -5,9 +5,7 @@ import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
-from tests.support.bridge import eventually, route, rss_mib
+from tests.support.bridge import eventually, route, rss_mib, settled
 from tests.support.dsh import DEEPSEEK, FLASH, KEY, ODD_PROVIDERS, Dsh, gateway
 from tests.support.host import message, request
 
@@ -153,11 +151,19 @@ def test_the_plugin_waits_for_a_private_socket(bridge, dsh):
     eventually(bridge.model_ids)
 
 
-@pytest.mark.parametrize("target", [(DEEPSEEK, FLASH), ("a", "m")])
-def test_a_stalled_reader_is_cut_off_in_bounded_memory(bridge, attached, endpoint, target):
-    bridge.host.generate("tokens=20000", *target)
+def test_a_stalled_reader_holds_back_an_adapter_that_heeds_it(bridge, attached, endpoint):
+    response = bridge.host.begin("tokens=1 then=flood", DEEPSEEK, FLASH)
+    [exchange] = eventually(lambda: endpoint.requests)
+    sent = settled(lambda: exchange.bytes_sent)
+    assert not exchange.closed.is_set()
+    assert b"finish" not in response.read(4_000_000)
+    eventually(lambda: exchange.bytes_sent > sent)
+
+
+def test_a_stalled_reader_is_cut_off_before_an_adapter_that_ignores_it_fills_dsh(bridge, attached, endpoint):
+    bridge.host.generate("tokens=50000", "a")  # so that the heap has its working size
     before = rss_mib(attached.process.pid), rss_mib(bridge.process.pid)
-    response = bridge.host.begin("tokens=1 then=flood", *target)
+    response = bridge.host.begin("tokens=1 then=flood", "a")
     eventually(lambda: len(endpoint.requests) == 2)
     assert endpoint.requests[1].closed.wait(30)
     assert rss_mib(attached.process.pid) - before[0] < 150

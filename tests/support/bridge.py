@@ -26,6 +26,15 @@ def eventually(condition, seconds=10):
     return value
 
 
+def settled(read):
+    """The value once it has stopped changing."""
+    before = None
+    while (value := read()) != before or not value:
+        before = value
+        time.sleep(0.3)
+    return value
+
+
 def route(url, **keys):
     """A direct route with the one model `m`."""
     return {"api": "openai-completions", "baseURL": url, "models": [{"id": "m"}]} | keys

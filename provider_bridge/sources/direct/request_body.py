@@ -51,7 +51,7 @@ def completion_body(request: RawRequest, route: Route, model: RouteModel) -> Ste
 
     if system:  # as one message, because many chat templates refuse a second
         conversation.insert(0, Message("system", "system", [Text(system)], FromPlugin("system")))
-    return raw_json.with_messages(fields, conversation, translate)
+    return b"".join((yield from raw_json.with_messages(fields, conversation, translate)))
 
 
 def _thinking(request: RawRequest, compat: Compat, model: RouteModel) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 
 from provider_bridge.protocol import frames, limits, raw_json
 from provider_bridge.protocol.failures import Refused, failed, over_limit
+from provider_bridge.protocol.raw_json import Pieces
 from provider_bridge.protocol.reply_writer import ReplyWriter
 from provider_bridge.protocol.requests import RawRequest, split_system
 from provider_bridge.protocol.steps import Steps
@@ -13,7 +14,7 @@ from provider_bridge.sources.dsh.repair import Repair
 from provider_bridge.wire.connection import Disconnected
 
 
-def call_payload(request: RawRequest, revision: int) -> Steps[bytes]:
+def call_payload(request: RawRequest, revision: int) -> Steps[Pieces]:
     # Some of DSH's adapters turn a system message into a user's, so the prompt goes in its own field.
     system, conversation = split_system(request)
     fields = {
@@ -34,7 +35,7 @@ def call_payload(request: RawRequest, revision: int) -> Steps[bytes]:
 class Relay:
     _sink: Sink
 
-    def __init__(self, dsh: Attachment, line: Line, payload: bytes, revision: Hashable, reply: ReplyWriter) -> None:
+    def __init__(self, dsh: Attachment, line: Line, payload: Pieces, revision: Hashable, reply: ReplyWriter) -> None:
         self.revision = revision
         self._dsh = dsh
         self._line = line
@@ -47,8 +48,8 @@ class Relay:
         self._sink = sink
         self._line.on_drop = lambda: sink.advance(self._receive, b"")
         connection = self._line.connection
-        connection.send(frames.frame(frames.GENERATE, self._payload))
-        self._payload = b""
+        connection.send(frames.header(frames.GENERATE, sum(map(len, self._payload))), *self._payload)
+        self._payload = []
         try:
             await connection.drain()
         except Disconnected:
