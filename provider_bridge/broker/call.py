@@ -1,6 +1,7 @@
 """One call, from its place in line to its one finish."""
 
 from collections.abc import Callable
+from time import monotonic
 from typing import Protocol, TypeVar
 
 import trio
@@ -51,7 +52,7 @@ class Call:
         self._finish: Finish | None = None
         self._last_output = b""  # waits for the ledger, with the finish
         self._size = 0
-        self._began = self._last_heard = trio.current_time()
+        self._began = self._last_heard = monotonic()
         self._first_token: float | None = None
 
     @property
@@ -61,7 +62,7 @@ class Call:
     async def serve(self, lane: Lane, ledger: Ledger, timeout: float) -> None:
         """Raises Refused, having sent nothing, or else ends the stream with exactly one finish."""
         self._caller.watch_for_close(self._caller_left)
-        self._scope.deadline = self._began + timeout
+        self._scope.deadline = trio.current_time() + timeout
         try:
             with self._scope:
                 await self._run(lane, ledger)
@@ -93,7 +94,7 @@ class Call:
     def advance(self, step: Callable[[T], None], received: T) -> None:
         if self._finish:
             return
-        self._last_heard = trio.current_time()
+        self._last_heard = monotonic()
         try:
             try:
                 step(received)
@@ -127,7 +128,7 @@ class Call:
         request = self._request
         request.messages, request.tools = [], None  # they keep the whole body alive, and the flow has its own copy
         self.revision = flow.revision
-        self._began = self._last_heard = trio.current_time()
+        self._began = self._last_heard = monotonic()
         self._entry = ledger.begin(request.provider, request.model, request.purpose)
         self._caller.send(self._envelope.opening(self._instance_id))
         journal.trace(f"call {self._label} starts")
@@ -138,12 +139,12 @@ class Call:
             if self._caller.backlog:
                 flow.pause()
                 await self._caller.drain()
-                self._last_heard = trio.current_time()
+                self._last_heard = monotonic()
                 flow.resume()
-            elif trio.current_time() >= (silent_too_long := self._last_heard + self.provider.idle_timeout):
+            elif (patience := self._last_heard + self.provider.idle_timeout - monotonic()) <= 0:
                 raise CallFailed(explained("TIMEOUT"))
             else:
-                with trio.move_on_at(silent_too_long):
+                with trio.move_on_after(patience):
                     await self._attention.park()
 
     def _pass_on(self, chunks: list[Chunk]) -> None:
@@ -206,7 +207,7 @@ class Call:
         usage = self._reply.usage
         if self._entry:
             ledger.end(self._entry, outcome, code, self._first_token, usage)
-        milliseconds = (trio.current_time() - self._began) * 1000
+        milliseconds = (monotonic() - self._began) * 1000
         tokens = f", {usage.output_tokens} tokens out" if usage and usage.output_tokens is not None else ""
         journal.info(f"call {self._label} {outcome}{f' with {code}' if code else ''} in {milliseconds:.0f} ms{tokens}")
 

@@ -1,7 +1,6 @@
 """Every rule of a reply's grammar. Sources write through this, so no reader meets a chunk it would refuse."""
 
 import os
-from collections import defaultdict
 from collections.abc import Sequence
 
 import msgspec
@@ -29,7 +28,7 @@ from provider_bridge.protocol.redaction import Redactor
 class OpenBlock:
     """A block that is still being written."""
 
-    __slots__ = ("call_id", "content", "half_character", "index", "name", "redactor", "sent", "type")
+    __slots__ = ("call_id", "content", "fresh", "half_character", "index", "name", "redactor", "sent", "type")
 
     def __init__(self, index: int, block_type: BlockType, redactor: Redactor | None) -> None:
         self.index = index
@@ -37,6 +36,7 @@ class OpenBlock:
         self.redactor = redactor
         self.call_id = ""
         self.name = ""
+        self.fresh: list[str] = []  # appended, and not yet part of the content
         self.content = bytearray()
         self.sent = 0  # how much of a tool call's content has gone out
         self.half_character = ""
@@ -50,7 +50,7 @@ class ReplyWriter:
         self.block_count = 0
         self._open: dict[int, OpenBlock] = {}
         self._call_ids: set[str] = set()
-        self._fresh: defaultdict[OpenBlock, list[str]] = defaultdict(list)
+        self._unsent: list[OpenBlock] = []
         self._chunks: list[Chunk] = []
 
     def open(self, block_type: BlockType) -> OpenBlock:
@@ -62,7 +62,9 @@ class ReplyWriter:
         return block
 
     def append(self, block: OpenBlock, text: str) -> None:
-        self._fresh[block].append(text)
+        if not block.fresh:
+            self._unsent.append(block)
+        block.fresh.append(text)
 
     def identify(self, block: OpenBlock, call_id: str) -> None:
         """Give a tool call its id, or a made-up one if that is blank or taken."""
@@ -125,10 +127,10 @@ class ReplyWriter:
 
     def _merge_fresh(self) -> None:
         """Text that arrived together leaves as one delta, which is cheaper here and for the reader."""
-        while self._fresh:
-            block = next(iter(self._fresh))
-            text = block.half_character + "".join(self._fresh.pop(block))
-            block.half_character = ""
+        unsent, self._unsent = self._unsent, []
+        for block in unsent:
+            text = block.half_character + "".join(block.fresh)
+            block.half_character, block.fresh = "", []
             if not text.isascii():
                 if "\ud800" <= text[-1] <= "\udbff":
                     text, block.half_character = text[:-1], text[-1]

@@ -2,7 +2,7 @@
 
 import socket
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 
 import trio
@@ -53,16 +53,21 @@ class Connection:
             raise Disconnected
         return received
 
-    def send(self, *pieces: bytes | memoryview) -> None:
+    def send(self, data: bytes) -> None:
         """Write what the kernel will take. The rest joins the backlog, and a failure shows in `drain`."""
         try:
-            sent = 0 if self.backlog else self._socket.sendmsg(pieces)
+            sent = 0 if self.backlog else self._socket.send(data)
         except OSError:
             sent = 0
-        for piece in pieces:
-            if sent < len(piece):
-                self.backlog.append(memoryview(piece)[max(sent, 0) :])
-            sent -= len(piece)
+        if sent < len(data):
+            self.backlog.append(memoryview(data)[sent:])
+
+    def send_pieces(self, pieces: Sequence[bytes | memoryview]) -> None:
+        """Small ones share a write; large ones are not worth copying for that."""
+        if sum(map(len, pieces)) < _READ_BYTES:
+            self.send(b"".join(pieces))
+        else:
+            self.backlog += map(memoryview, pieces)
 
     async def drain(self) -> None:
         while self.backlog:

@@ -13,7 +13,7 @@ READ = selectors.EVENT_READ
 WRITE = selectors.EVENT_WRITE
 
 _CROWD = 8  # with this many busy streams, tokens wait to share a wake-up
-_SHARED_WAKE_UP_SECONDS = 0.003  # the system rounds it up to the next millisecond
+_SHARED_WAKE_UP_SECONDS = 0.0038  # the system rounds a wait up to whole milliseconds, and it must stay under 5
 _BUSY_SECONDS = 0.1
 
 

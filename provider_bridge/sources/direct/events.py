@@ -45,16 +45,16 @@ class Event(msgspec.Struct, gc=False):
     x_groq: Any = None
 
 
+_LENIENT = json.JSONDecoder(strict=False)
 decode_quickly = msgspec.json.Decoder(Event).decode
 
 
 def decode_leniently(payload: bytes) -> list[Event]:
     """For what msgspec refuses: half characters, broken UTF-8, NaN, or events in an array or on lines of their own."""
-    decoder = json.JSONDecoder(strict=False)
     text, at, values = payload.decode(errors="replace").strip(), 0, []
     try:
         while at < len(text):
-            value, at = decoder.raw_decode(text, at)
+            value, at = _LENIENT.raw_decode(text, at)
             values += value if isinstance(value, list) else [value]
             while text[at : at + 1].isspace():
                 at += 1

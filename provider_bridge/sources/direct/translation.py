@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -32,7 +33,8 @@ class Translation:
         self._reply = reply
         self._reader = EventReader()
         self._tool_calls = ToolCalls(reply)
-        self._blocks: dict[BlockType, OpenBlock] = {}
+        self._text: OpenBlock | None = None
+        self._reasoning: OpenBlock | None = None
         self._finish_reason = ""
         self._usage: Any = None
 
@@ -58,52 +60,58 @@ class Translation:
 
     def _read(self, events: list[bytes]) -> None:
         try:
-            for raw in events:
-                try:
-                    event = decode_quickly(raw.removeprefix(b"data:"))
-                except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-                    self._read_unusual(raw.rstrip() if self._reader.is_document else payload_of(raw))
-                    if self._reply.finish:
-                        return
-                else:
-                    self._event(event)
+            self._translate(self._decoded(events))
         finally:
             if self._usage:  # some servers count in every event, and only the last matters
                 self._reply.usage, self._usage = read_usage(self._usage) or self._reply.usage, None
 
-    def _read_unusual(self, payload: bytes) -> None:
-        if events := payload.removesuffix(b"[DONE]"):
-            for event in decode_leniently(events):
-                self._event(event)
-        if len(events) < len(payload):
-            self._finish()
+    def _decoded(self, events: list[bytes]) -> Iterator[Event]:
+        for event in events:
+            try:
+                yield decode_quickly(event.removeprefix(b"data:"))
+            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                payload = event.rstrip() if self._reader.is_document else payload_of(event)
+                yield from decode_leniently(payload.removesuffix(b"[DONE]"))
+                if payload.endswith(b"[DONE]"):
+                    self._finish()
+                    return
 
-    def _event(self, event: Event) -> None:
-        if event.usage or event.x_groq:
-            self._count(event.usage or (isinstance(event.x_groq, dict) and event.x_groq.get("usage")))
+    def _translate(self, events: Iterable[Event]) -> None:
+        """The loop that every token passes, so a plain one takes a single call from here."""
+        for event in events:
+            if event.usage or event.error or event.x_groq:
+                self._read_extras(event)
+            for choice in event.choices or ():
+                if delta := choice.delta:
+                    if thought := delta.reasoning_content or delta.reasoning:
+                        self._write("reasoning", thought)
+                    if type(text := delta.content) is str and (block := self._text):
+                        self._reply.append(block, text)
+                    elif text:
+                        self._write("text", text)
+                    if delta.tool_calls or delta.function_call or delta.refusal:
+                        self._read_rest(delta)
+                if choice.finish_reason or choice.message or choice.usage or choice.error:
+                    self._conclude(choice)
+
+    def _read_extras(self, event: Event) -> None:
+        self._count(event.usage or (isinstance(event.x_groq, dict) and event.x_groq.get("usage")))
         if event.error:
             raise CallFailed(provider_errors.from_event(event.error))
-        for choice in event.choices or ():
-            if delta := choice.delta:
-                self._delta(delta)
-            if choice.finish_reason or choice.message or choice.usage or choice.error:
-                self._conclude(choice)
 
-    def _delta(self, delta: Delta) -> None:
-        if reasoning := delta.reasoning_content or delta.reasoning:
-            self._write("reasoning", reasoning)
-        if text := delta.content or delta.refusal:
-            self._write("text", text)
-        if delta.tool_calls:
-            for fragment in delta.tool_calls:
-                self._tool_calls.add(fragment)
-        elif delta.function_call:
-            self._tool_calls.add(CallFragment(function=delta.function_call))
+    def _read_rest(self, delta: Delta) -> None:
+        if delta.refusal and not delta.content:
+            self._write("text", delta.refusal)
+        for fragment in delta.tool_calls or [CallFragment(function=delta.function_call)]:
+            self._tool_calls.add(fragment)
 
     def _write(self, block_type: BlockType, content: Any) -> None:
-        if type(content) is str:
-            block = self._blocks.get(block_type) or self._blocks.setdefault(block_type, self._reply.open(block_type))
-            self._reply.append(block, content)
+        if type(content) is str and block_type == "text":
+            self._text = self._text or self._reply.open("text")
+            self._reply.append(self._text, content)
+        elif type(content) is str:
+            self._reasoning = self._reasoning or self._reply.open("reasoning")
+            self._reply.append(self._reasoning, content)
         elif isinstance(content, list):
             for part in filter(None, content):
                 self._write(block_type, part)
@@ -121,7 +129,7 @@ class Translation:
         if choice.message and not self._reply.block_count:  # after deltas, a whole message only repeats them
             for index, fragment in enumerate(choice.message.tool_calls or ()):
                 fragment.index = index
-            self._delta(choice.message)
+            self._translate([Event([Choice(choice.message)])])
         reason = choice.finish_reason or ("stop" if choice.message and self._reader.is_document else "")
         if reason.strip() and (not self._finish_reason or self._finish_reason.lower() in _NATURAL_ENDS):
             self._finish_reason = reason.strip()

@@ -97,6 +97,7 @@ class Transport:
         self._lingering: dict[Transfer, float] = {}
         self._curl_due = math.inf
         self._alarm = trio.CancelScope()
+        self._timer_moved = False
         self._multi = pycurl.CurlMulti()
         self._multi.setopt(pycurl.M_MAXCONNECTS, _POOLED_CONNECTIONS)
         self._multi.setopt(pycurl.M_SOCKETFUNCTION, self._on_socket)
@@ -140,7 +141,8 @@ class Transport:
             self._collect_ended()
         while self.arrived:
             self.arrived.popitem()[0].deliver()
-        self._set_alarm()
+        if self._timer_moved:
+            self._set_alarm()
 
     def _collect_ended(self) -> None:
         _, succeeded, failed = self._multi.info_read(len(self._running))
@@ -154,6 +156,7 @@ class Transport:
         return min(self._curl_due, next(iter(self._lingering.values()))) if self._lingering else self._curl_due
 
     def _set_alarm(self) -> None:
+        self._timer_moved = False
         # Only ever earlier: an alarm that finds nothing due costs less than moving it for every call.
         if (due := self._next_due()) < self._alarm.deadline:
             self._alarm.deadline = due
@@ -165,4 +168,5 @@ class Transport:
             self._pump.unwatch(fd)
 
     def _on_timer(self, milliseconds: int) -> None:
+        self._timer_moved = True
         self._curl_due = math.inf if milliseconds < 0 else trio.current_time() + milliseconds / 1000

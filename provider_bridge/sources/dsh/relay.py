@@ -48,7 +48,7 @@ class Relay:
         self._sink = sink
         self._line.on_drop = lambda: sink.advance(self._receive, b"")
         connection = self._line.connection
-        connection.send(frames.header(frames.GENERATE, sum(map(len, self._payload))), *self._payload)
+        connection.send_pieces([frames.header(frames.GENERATE, sum(map(len, self._payload))), *self._payload])
         self._payload = []
         try:
             await connection.drain()
