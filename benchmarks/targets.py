@@ -1,10 +1,12 @@
 """The headline figures: the daemon beside the baseline, in turn, in one run."""
 
 import asyncio
+import operator
 import statistics
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import click
@@ -13,52 +15,68 @@ from benchmarks import contenders, load
 from benchmarks.contenders import Server
 from tests.support.bridge import Bridge, route, rss_mib
 
-DELAY = "delay of a token, one stream (ms)"
-# figure: its targets on a direct route and through DSH, as a ratio to the baseline or, for the delay, a difference
-TARGETS = {
-    "CPU for a short call (ms)": (1 / 2, 1.3),
-    "CPU for a 2 MB history (ms)": (1 / 2.5, 1.3),
-    "CPU a token, burst (µs)": (1 / 4, 1.0),
-    "CPU a token, 32 paced streams (µs)": (1 / 2, 1.3),
-    DELAY: (0.2, 0.5),
-    "memory under load, daemon alone (MiB)": (1 / 4, 1 / 4),
-}
 SERVERS = {"baseline": contenders.baseline, "direct route": contenders.direct, "through DSH": contenders.through_dsh}
+SHORT, PACED = load.generate_request("tokens=20"), load.generate_request("tokens=200 pace=10")
 
 
-async def measure(server: Server) -> list[float]:
-    short, paced = load.generate_request("tokens=20"), load.generate_request("tokens=200 pace=10")
-    await load.cpu_seconds(server, short, calls=200)
-    figures = [
-        await load.cpu_seconds(server, short, calls=300) * 1e3,
-        await load.cpu_seconds(server, load.generate_request("tokens=20", history=1000), calls=15) * 1e3,
-        statistics.median(
-            [await load.cpu_seconds(server, load.generate_request("tokens=5000"), together=8) for _ in range(3)]
-        )
-        / 5000
-        * 1e6,
-        await load.cpu_seconds(server, paced, together=32) / 200 * 1e6,
-    ]
-    delays: list[float] = []
-    await load.call(server, paced, delays)
-    return [*figures, statistics.median(delays), rss_mib(server.pids[0])]
+async def short_call(server: Server) -> float:
+    await load.cpu_seconds(server, SHORT, calls=200)  # a warm-up
+    return await load.cpu_seconds(server, SHORT, calls=300) * 1e3
+
+
+async def long_history(server: Server) -> float:
+    return await load.cpu_seconds(server, load.generate_request("tokens=20", history=1000), calls=15) * 1e3
+
+
+async def burst(server: Server) -> float:
+    data = load.generate_request("tokens=5000")
+    return statistics.median([await load.cpu_seconds(server, data, together=8) for _ in range(3)]) / 5000 * 1e6
+
+
+async def paced(server: Server) -> float:
+    return await load.cpu_seconds(server, PACED, together=32) / 200 * 1e6
+
+
+async def delay(server: Server) -> float:
+    delays_ms: list[float] = []
+    await load.call(server, PACED, delays_ms)
+    return statistics.median(delays_ms)
+
+
+async def memory(server: Server) -> float:
+    return rss_mib(server.pids[0])
+
+
+# measure: its name, and its targets on a direct route and through DSH, against the baseline
+FIGURES = {
+    short_call: ("CPU for a short call (ms)", 1 / 2, 1.3),
+    long_history: ("CPU for a 2 MB history (ms)", 1 / 2.5, 1.3),
+    burst: ("CPU a token, burst (µs)", 1 / 4, 1.0),
+    paced: ("CPU a token, 32 paced streams (µs)", 1 / 2, 1.3),
+    delay: ("delay of a token, one stream (ms)", 0.2, 0.5),
+    memory: ("memory under load, daemon alone (MiB)", 1 / 4, 1 / 4),
+}
 
 
 def compare(rounds: int) -> None:
-    runs: dict[str, list[list[float]]] = {name: [] for name in SERVERS}
+    """A machine's speed drifts, so each figure is taken from all three in turn before the next."""
+    taken: dict[object, list[list[float]]] = {measure: [] for measure in FIGURES}
     with contenders.endpoint_url() as url:
         for _ in range(rounds):
-            for name, start in SERVERS.items():
-                with start(url) as server:
-                    runs[name].append(asyncio.run(measure(server)))
-    medians = [map(statistics.median, zip(*figures, strict=True)) for figures in runs.values()]
+            with ExitStack() as stack:
+                servers = [stack.enter_context(start(url)) for start in SERVERS.values()]
+                for measure in FIGURES:
+                    taken[measure].append([asyncio.run(measure(server)) for server in servers])
+
     print(f"| median of {rounds} | {' | '.join(SERVERS)} |\n|---|---|---|---|")
-    for (figure, targets), base, *ours in zip(TARGETS.items(), *medians, strict=True):
-        cells = [figure, f"{base:.2f}"]
-        for value, target in zip(ours, targets, strict=True):
-            against, unit = (value - base, "{:+.2f}") if figure == DELAY else (value / base, "{:.2f}x")
+    for measure, (name, *targets) in FIGURES.items():
+        baseline, *ours = zip(*taken[measure], strict=True)
+        relate, form = (operator.sub, "{:+.2f}") if measure is delay else (operator.truediv, "{:.2f}x")
+        cells = [name, f"{statistics.median(baseline):.2f}"]
+        for values, target in zip(ours, targets, strict=True):
+            against = statistics.median(map(relate, values, baseline))
             verdict = "target" if against <= target else "MISSES"
-            cells.append(f"{value:.2f} ({unit.format(against)}; {verdict} {unit.format(target)})")
+            cells.append(f"{statistics.median(values):.2f} ({form.format(against)}; {verdict} {form.format(target)})")
         print(f"| {' | '.join(cells)} |")
 
 
@@ -84,7 +102,7 @@ def start_and_idle() -> None:
 
 
 @click.command()
-@click.option("--rounds", default=5, show_default=True)
+@click.option("--rounds", default=9, show_default=True)
 def main(rounds: int) -> None:
     compare(rounds)
     start_and_idle()

@@ -50,7 +50,7 @@ class Call:
         self._entry: Entry | None = None
         self._refusal: Refused | None = None
         self._finish: Finish | None = None
-        self._last_output = b""  # waits for the ledger, with the finish
+        self._output = b""
         self._size = 0
         self._began = self._last_heard = monotonic()
         self._first_token: float | None = None
@@ -103,8 +103,10 @@ class Call:
             self._finish = self._reply.finish
         except Exception as error:
             self._fail(error)
-        if self._finish or self._caller.backlog:
+        if self._finish:
             self._attention.unpark()
+        elif self._output:
+            self._caller.pump.soon(self._flush)
 
     async def _run(self, lane: Lane, ledger: Ledger) -> None:
         if not lane.enter_if_free():
@@ -162,10 +164,13 @@ class Call:
             return
         if self._first_token is None:
             self._first_token = self._last_heard - self._began
-        if finish:
-            self._last_output = output
-        else:
-            self._caller.send(output)
+        self._output += output
+
+    def _flush(self) -> None:
+        self._caller.send(self._output)
+        self._output = b""
+        if self._caller.backlog:
+            self._attention.unpark()
 
     def _wrap_each(self, lines: bytes, finish_size: int) -> bytes:
         each = lines.splitlines(keepends=True)
@@ -180,9 +185,7 @@ class Call:
         if usage and usage.input_tokens is not None and usage.output_tokens is not None:
             last.insert(0, UsageReport(usage))
         opening = b"" if self.has_begun else self._envelope.opening(self._instance_id)
-        self._caller.send(
-            opening + self._last_output + self._envelope.wrap(encode_lines(last)) + self._envelope.closing()
-        )
+        self._caller.send(opening + self._output + self._envelope.wrap(encode_lines(last)) + self._envelope.closing())
 
     def _caller_left(self) -> None:
         self._finish = self._finish or _CALLER_LEFT

@@ -13,17 +13,20 @@ class Redactor:
 
     def __init__(self, secrets: Iterable[str]) -> None:
         self._secrets = [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
+        self._openings = [secret[: _SHOWN + 1] for secret in self._secrets]
         self._shown = ""  # the end of what has passed
         self._held = ""
 
     def feed(self, text: str) -> str:
         window = self._shown + self._held + text
-        end = len(window)
-        for secret in self._secrets:
-            if secret[: _SHOWN + 1] in window:
-                window = self.whole(window)
-                end = min(_safe_end(window, secret) for secret in self._secrets)
-                break
+        for opening in self._openings:
+            if opening in window:
+                return self._screen(self.whole(window))
+        self._shown = window[-_SHOWN:]
+        return text  # held text always has an opening, so there was none
+
+    def _screen(self, window: str) -> str:
+        end = min(_safe_end(window, secret) for secret in self._secrets)
         passed = window[len(self._shown) : end]
         self._shown, self._held = window[max(end - _SHOWN, 0) : end], window[end:]
         return passed

@@ -26,7 +26,7 @@ class Connection:
         sock.setblocking(False)
         self._socket = sock
         self._fd = sock.fileno()
-        self._pump = pump
+        self.pump = pump
         self._read_ahead = b""
         self._reads = 0
         self.backlog: deque[memoryview] = deque()
@@ -91,10 +91,10 @@ class Connection:
                 await self.receive()
 
     def watch(self, on_readable: Callable[[int], None]) -> None:
-        self._pump.watch(self._fd, READ, on_readable)
+        self.pump.watch(self._fd, READ, on_readable)
 
     def unwatch(self) -> None:
-        self._pump.unwatch(self._fd)
+        self.pump.unwatch(self._fd)
 
     def watch_for_close(self, on_close: Callable[[], None]) -> None:
         def on_readable(_events: int) -> None:

@@ -22,6 +22,7 @@ class Pump:
         self._selector = selectors.DefaultSelector()
         self._callbacks: dict[int, Callable[[int], None]] = {}
         self._last_ready: dict[int, float] = {}
+        self._queue: list[Callable[[], None]] | None = None  # None between rounds
 
     def watch(self, fd: int, events: int, callback: Callable[[int], None]) -> None:
         """Call `callback(events)` whenever `fd` is ready. It must not block or raise."""
@@ -33,6 +34,17 @@ class Pump:
             self._selector.unregister(fd)
             self._last_ready.pop(fd, None)
 
+    def soon(self, work: Callable[[], None]) -> None:
+        """Do `work` when this round's earlier work is done, before any task runs.
+
+        So a crowd's tokens are all read, then all translated, then all written. Taking each through alone would
+        find the caches emptied by the system calls between.
+        """
+        if self._queue is None:
+            work()
+        else:
+            self._queue.append(work)
+
     async def run(self) -> None:
         fileno = self._selector.fileno()
         while True:
@@ -42,10 +54,14 @@ class Pump:
 
     def _serve_ready(self, now: float) -> bool:
         ready = self._selector.select(0)
+        self._queue = []
         for key, events in ready:
             if callback := self._callbacks.get(key.fd):  # an earlier callback may have unwatched it
                 self._last_ready[key.fd] = now
                 callback(events)
+        for work in self._queue:  # which may add to the queue
+            work()
+        self._queue = None
         return bool(ready)
 
     def _is_crowded(self, now: float) -> bool:

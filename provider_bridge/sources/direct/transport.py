@@ -140,7 +140,7 @@ class Transport:
         if still_running < len(self._running):
             self._collect_ended()
         while self.arrived:
-            self.arrived.popitem()[0].deliver()
+            self._pump.soon(self.arrived.popitem()[0].deliver)
         if self._timer_moved:
             self._set_alarm()
 

@@ -1,6 +1,7 @@
 """One call through DSH."""
 
 from collections.abc import Hashable
+from functools import partial
 
 from provider_bridge.protocol import frames, limits, raw_json
 from provider_bridge.protocol.failures import Refused, failed, over_limit
@@ -73,7 +74,7 @@ class Relay:
 
     def _on_readable(self, _events: int) -> None:
         if (data := self._line.connection.receive_now()) is not None:
-            self._sink.advance(self._receive, data)
+            self._line.connection.pump.soon(partial(self._sink.advance, self._receive, data))
 
     def _receive(self, data: bytes) -> None:
         if not data:
