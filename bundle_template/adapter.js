@@ -1,6 +1,7 @@
 // The client adapter: gives a Cordis host the daemon's models as the route `dsh-native`.
 
-import { FrameReader, frame, hello, KIND } from './frames.js';
+import { on } from 'node:events';
+import { frame, hello, KIND } from './frames.js';
 import { LiveCatalog } from './live-catalog.js';
 import { nativeId, ROUTE, Unsendable, wireRequest } from './native.js';
 import { dial, socketPathOf, UnsafeSocket } from './socket.js';
@@ -68,22 +69,20 @@ async function* generate(socketPath, options) {
     signal?.throwIfAborted();
     signal?.addEventListener('abort', cancel);
     const request = frame(KIND.generate, JSON.stringify(wireRequest(options)));
-    socket = dial(socketPath);
+    socket = dial(socketPath, '', (kind, text) => socket?.emit('frame', kind, text));
     socket.write(hello());
     socket.write(request);
-    const reader = new FrameReader();
-    reading: for await (const data of socket) {
-      for (const { kind, text } of reader.feed(data)) {
-        if (kind === KIND.error) {
-          failure = refusal(JSON.parse(text));
-          break reading;
-        }
-        if (kind !== KIND.chunks) continue;
-        for (const line of text.trimEnd().split('\n')) {
-          const chunk = JSON.parse(line);
-          yield chunk;
-          if (chunk.type === 'finish') return;
-        }
+    // `on` pauses the socket while the host is behind.
+    for await (const [kind, text] of on(socket, 'frame', { close: ['close'], highWaterMark: 4 })) {
+      if (kind === KIND.error) {
+        failure = refusal(JSON.parse(text));
+        break;
+      }
+      for (const line of kind === KIND.chunks ? text.trimEnd().split('\n') : []) {
+        const chunk = JSON.parse(line);
+        yield chunk;
+        if (chunk.type === 'finish') return;
+        signal?.throwIfAborted();
       }
     }
   } catch (error) {

@@ -1,6 +1,8 @@
 // The framed protocol: a 4-byte big-endian length, a kind byte, then that many bytes of JSON.
 // provider_bridge/protocol/frames.py is the same codec in Python.
 
+import { StringDecoder } from 'node:string_decoder';
+
 export const VERSION = 1;
 export const KIND = {
   hello: 'H',
@@ -29,29 +31,33 @@ export function frame(kind, text) {
 /** @param {object} [fields] */
 export const hello = fields => frame(KIND.hello, JSON.stringify({ version: VERSION, ...fields }));
 
+/** It keeps none of the buffers that it is fed, so one can serve every read. */
 export class FrameReader {
-  /** @type {Buffer[]} */
-  #parts = [];
-  #size = 0;
-  #needed = HEADER_BYTES;
+  #header = Buffer.alloc(HEADER_BYTES);
+  #headerSize = 0;
+  #missing = 0;
+  #text = '';
+  #decoder = new StringDecoder();
 
   /** The frames that `data` completes. @param {Buffer} data */
   feed(data) {
     /** @type {{kind: string, text: string}[]} */
     const frames = [];
-    this.#parts.push(data);
-    this.#size += data.length;
-    if (this.#size < this.#needed) return frames;
-
-    let bytes = this.#parts.length === 1 ? data : Buffer.concat(this.#parts);
-    for (;;) {
-      this.#needed = HEADER_BYTES + (bytes.length < HEADER_BYTES ? 0 : bytes.readUInt32BE());
-      if (bytes.length < this.#needed) break;
-      frames.push({ kind: String.fromCharCode(bytes[4]), text: bytes.toString('utf8', HEADER_BYTES, this.#needed) });
-      bytes = bytes.subarray(this.#needed);
+    for (let at = 0; at < data.length; ) {
+      if (this.#headerSize < HEADER_BYTES) {
+        this.#header[this.#headerSize++] = data[at++];
+        if (this.#headerSize < HEADER_BYTES) continue;
+        this.#missing = this.#header.readUInt32BE();
+      }
+      const part = data.subarray(at, at + this.#missing);
+      at += part.length;
+      this.#missing -= part.length;
+      this.#text += this.#decoder.write(part);
+      if (this.#missing) break;
+      frames.push({ kind: String.fromCharCode(this.#header[4]), text: this.#text + this.#decoder.end() });
+      this.#headerSize = 0;
+      this.#text = '';
     }
-    this.#parts = bytes.length ? [bytes] : [];
-    this.#size = bytes.length;
     return frames;
   }
 }

@@ -2,7 +2,7 @@
 
 import { frame, hello, KIND } from './frames.js';
 import { nativeId } from './native.js';
-import { dial, onFrame, RETRY_MS } from './socket.js';
+import { dial, RETRY_MS } from './socket.js';
 
 const ANSWER_MS = 2000;
 
@@ -58,13 +58,12 @@ export class LiveCatalog {
       if (!this.#disposed) this.#retry = setTimeout(() => this.models(), RETRY_MS).unref();
     };
     try {
-      const socket = dial(this.socketPath).unref().on('close', lost);
-      this.#socket = socket;
-      socket.write(Buffer.concat([hello(), frame(KIND.catalog, '{"watch":true}')]));
-      onFrame(socket, (kind, text) => {
+      this.#socket = dial(this.socketPath, '', (kind, text) => {
         if (kind === KIND.catalog) take(JSON.parse(text).models);
-        else if (kind === KIND.error) socket.destroy();
+        else if (kind === KIND.error) this.#socket?.destroy();
       });
+      this.#socket.unref().on('close', lost);
+      this.#socket.write(Buffer.concat([hello(), frame(KIND.catalog, '{"watch":true}')]));
     } catch {
       lost();
     }

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { frame, hello, KIND } from './frames.js';
 import { Offers } from './offers.js';
 import { relay } from './relay.js';
-import { dial, onFrame, RETRY_MS, socketPathOf, UnsafeSocket } from './socket.js';
+import { dial, RETRY_MS, socketPathOf, UnsafeSocket } from './socket.js';
 
 export const name = 'provider-bridge';
 export const inject = ['llm'];
@@ -53,14 +53,13 @@ class Link {
   }
 
   #connect() {
-    const control = this.#open('control');
-    if (!control) return this.#retry();
-    control.on('close', () => this.#retry());
-    onFrame(control, (kind, text) => {
+    const control = this.#open('control', (kind, text) => {
       if (kind === KIND.hello) this.#attached(control);
       else if (kind === KIND.spareWanted) this.#openSpare();
       else if (kind === KIND.error) this.#warn(JSON.parse(text).error);
     });
+    if (control) control.on('close', () => this.#retry());
+    else this.#retry();
   }
 
   dispose() {
@@ -68,7 +67,7 @@ class Link {
     this.#retry();
   }
 
-  /** @param {import('node:net').Socket} control */
+  /** @param {import('node:net').Socket | undefined} control */
   #attached(control) {
     this.#control = control;
     this.#lastWarning = '';
@@ -85,27 +84,29 @@ class Link {
   }
 
   #openSpare() {
-    const spare = this.#open('spare');
-    if (!spare) return;
     /** @type {AbortController | undefined} */
     let call;
-    spare.on('close', () => call?.abort());
-    onFrame(spare, (_kind, text) => {
+    const spare = this.#open('spare', (_kind, text) => {
       const { revision, ...request } = JSON.parse(text);
       const current = new AbortController();
       call = current;
       void this.booted.then(async () => {
         const llm = this.offers.isCurrent(request.provider, revision) ? this.llm : undefined;
-        if (!current.signal.aborted) await relay(llm, request, spare, current);
+        if (spare && !current.signal.aborted) await relay(llm, request, spare, current);
         if (call === current) call = undefined;
       });
     });
+    spare?.on('close', () => call?.abort());
   }
 
-  /** Unreferenced, like every timer here, so that DSH can exit. @param {'control' | 'spare'} role */
-  #open(role) {
+  /**
+   * Unreferenced, like every timer here, so that DSH can exit.
+   * @param {'control' | 'spare'} role
+   * @param {(kind: string, text: string) => void} onFrame
+   */
+  #open(role, onFrame) {
     try {
-      const socket = dial(this.socketPath, '.up').unref();
+      const socket = dial(this.socketPath, '.up', onFrame).unref();
       this.#sockets.add(socket);
       socket.on('close', () => this.#sockets.delete(socket));
       socket.write(hello({ role, boot: this.#boot, software: `bundle ${version}, Node ${process.version}` }));

@@ -8,6 +8,7 @@ import { FrameReader } from './frames.js';
 
 export const RETRY_MS = 500;
 const PATH_BYTES = 100;
+const READ_BUFFER = Buffer.alloc(256 * 1024);
 
 /** @typedef {{socketPath?: string}} Config */
 
@@ -18,8 +19,13 @@ export class UnsafeSocket extends Error {}
 export const socketPathOf = config =>
   config?.socketPath ?? join(process.env.DSH_HOME || join(homedir(), '.dsh'), 'lwui-provider/llm.sock');
 
-/** Throws if the socket is missing or not private. @param {string} socketPath */
-export function dial(socketPath, suffix = '') {
+/**
+ * Throws if the socket is missing or not private.
+ * @param {string} socketPath
+ * @param {'' | '.up'} suffix
+ * @param {(kind: string, text: string) => void} onFrame
+ */
+export function dial(socketPath, suffix, onFrame) {
   if (resolve(socketPath) !== socketPath || Buffer.byteLength(socketPath) > PATH_BYTES) {
     throw new UnsafeSocket(`socketPath must be absolute, normalised and at most ${PATH_BYTES} bytes: ${socketPath}`);
   }
@@ -27,20 +33,19 @@ export function dial(socketPath, suffix = '') {
   if (realpathSync.native(directory) !== directory) throw new UnsafeSocket(`${directory} passes through a symlink`);
   checkPrivate(directory, 'directory', 0o040700);
   checkPrivate(socketPath + suffix, 'socket', 0o140600);
-  // Every error is followed by 'close', which is where it is handled.
-  return createConnection(socketPath + suffix).on('error', () => {});
-}
 
-/** @param {import('node:net').Socket} socket @param {(kind: string, text: string) => void} listener */
-export function onFrame(socket, listener) {
   const reader = new FrameReader();
-  socket.on('data', (/** @type {Buffer} */ data) => {
+  /** @param {number} size */
+  const callback = size => {
     try {
-      for (const { kind, text } of reader.feed(data)) listener(kind, text);
+      for (const { kind, text } of reader.feed(READ_BUFFER.subarray(0, size))) onFrame(kind, text);
     } catch {
       socket.destroy(); // whatever comes down the socket, the host process must not crash
     }
-  });
+    return true;
+  };
+  const socket = createConnection({ path: socketPath + suffix, onread: { buffer: READ_BUFFER, callback } });
+  return socket.on('error', () => {}); // every error is followed by 'close', which is where it is handled
 }
 
 /** @param {string} path @param {string} what @param {number} typeAndMode */
