@@ -3,7 +3,7 @@
 import { on } from 'node:events';
 import { frame, hello, KIND } from './frames.js';
 import { LiveCatalog } from './live-catalog.js';
-import { nativeId, ROUTE, Unsendable, wireRequest } from './native.js';
+import { nativeId, ROUTE, requestJson, Unsendable } from './native.js';
 import { dial, socketPathOf, UnsafeSocket } from './socket.js';
 
 export const name = 'provider-bridge-adapter';
@@ -29,7 +29,7 @@ export function apply(ctx, config) {
     listModels: async () => [...(await catalog.models()).values()].map(describe),
     /** @param {string} provider @param {string} id */
     async resolveModel(provider, id) {
-      const model = (await catalog.models()).get(id);
+      const model = (await catalog.models()).get(id) ?? catalog.lastKnown.get(id);
       return model ? describe(model) : { provider, id, name: id }; // the call itself will say what is wrong
     },
     /** @param {string} provider @param {string} id */
@@ -68,7 +68,7 @@ async function* generate(socketPath, options) {
   try {
     signal?.throwIfAborted();
     signal?.addEventListener('abort', cancel);
-    const request = frame(KIND.generate, JSON.stringify(wireRequest(options)));
+    const request = frame(KIND.generate, requestJson(options));
     socket = dial(socketPath, '', (kind, text) => socket?.emit('frame', kind, text));
     socket.write(hello());
     socket.write(request);

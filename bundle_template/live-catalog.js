@@ -14,6 +14,8 @@ const ANSWER_MS = 2000;
 export class LiveCatalog {
   /** @type {Map<string, Model>} */
   #models = new Map();
+  /** The last models that there were, for the time that the daemon is down. @type {Map<string, Model>} */
+  lastKnown = new Map();
   #json = '[]';
   /** Settles once the current connection has answered or failed. @type {Promise<void> | undefined} */
   #answered;
@@ -75,6 +77,7 @@ export class LiveCatalog {
     if (json === this.#json || this.#disposed) return;
     this.#json = json;
     this.#models = new Map(models.map(model => [nativeId(model.providerId, model.model), model]));
+    if (models.length) this.lastKnown = this.#models;
     this.onChange();
   }
 }

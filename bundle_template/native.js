@@ -25,17 +25,17 @@ export function parseNativeId(id) {
 }
 
 /** @param {import('@deepseek-ai/dsh-llm').GenerateOptions} options */
-export function wireRequest({
-  model,
-  messages,
-  system,
-  tools,
-  temperature,
-  maxTokens,
-  stop,
-  reasoningEffort,
-  purpose,
-}) {
+export function requestJson(options) {
+  try {
+    return JSON.stringify(wireRequest(options));
+  } catch (error) {
+    if (error instanceof Unsendable) throw error;
+    throw new Unsendable('INVALID_REQUEST', 'A message or a tool is not in the shape that DSH defines.');
+  }
+}
+
+/** @param {import('@deepseek-ai/dsh-llm').GenerateOptions} options */
+function wireRequest({ model, messages, system, tools, temperature, maxTokens, stop, reasoningEffort, purpose }) {
   const target = parseNativeId(model);
   if (!target) throw new Unsendable('UNKNOWN_MODEL', `A model on ${ROUTE} is spelled native:<provider>:<model>.`);
   return {

@@ -9,7 +9,7 @@ const MODELS_A_TURN = 100;
 // Editing these changes what is listed, but not where a call goes or whose key it carries.
 const LISTING_KEYS = ['models', 'modelOverrides', 'displayName'];
 
-/** @typedef {{name: string, models: {model: string}[], trouble?: 'listing' | 'hangs' | 'throws', listings: number}} Offer */
+/** @typedef {{name: string, models: {model: string}[], trouble?: 'listing' | 'hangs' | 'throws', began: number, ended: number}} Offer */
 
 export class Offers {
   /** @type {Map<string, Offer>} */
@@ -54,7 +54,7 @@ export class Offers {
       this.#revisions.set(id, this.#revision(id) + 1);
     }
     for (const { id, name } of providers) {
-      const offer = this.#offers.get(id) ?? { name, models: [], trouble: 'listing', listings: 0 };
+      const offer = this.#offers.get(id) ?? { name, models: [], trouble: 'listing', began: 0, ended: 0 };
       this.#offers.set(id, Object.assign(offer, { name }));
       void this.#list(id, offer, onlyNewModels && !offer.trouble ? offer.models : []);
     }
@@ -63,10 +63,12 @@ export class Offers {
 
   /** @param {string} id @param {Offer} offer @param {Offer['models']} described */
   async #list(id, offer, described) {
-    const listing = ++offer.listings;
+    const listing = ++offer.began;
+    const isOvertaken = () => offer.ended > listing;
     /** @param {Partial<Offer>} outcome */
     const settle = outcome => {
-      if (listing !== offer.listings) return;
+      if (isOvertaken()) return;
+      if (outcome.trouble !== 'hangs') offer.ended = listing;
       Object.assign(offer, outcome);
       this.#publishSoon();
     };
@@ -76,7 +78,7 @@ export class Offers {
       const listed = await this.llm.listModels(id);
       const known = new Map(described.map(entry => [entry.model, entry]));
       const models = [];
-      for (let at = 0; at < listed.length && listing === offer.listings; at += MODELS_A_TURN) {
+      for (let at = 0; at < listed.length && !isOvertaken(); at += MODELS_A_TURN) {
         if (at) await nextTurn(); // so that a long list holds up nothing in DSH
         timer.refresh();
         const some = listed.slice(at, at + MODELS_A_TURN);

@@ -6,6 +6,7 @@ import { frame, KIND } from './frames.js';
 
 const BATCH_CHARACTERS = 64 * 1024;
 const BACKLOG_BYTES = 1024 * 1024;
+const CUT_OFF_BYTES = 3 * BACKLOG_BYTES;
 const GROWTH_BYTES = 32 * 1024 * 1024;
 const GROWTH_CHECK_MS = 20;
 
@@ -25,7 +26,7 @@ export async function relay(llm, request, socket, call) {
       if (call.signal.aborted || batch.hasEnded) return;
       if (chunk.type === 'finish') {
         batch.end(withoutErrorText(chunk));
-      } else if (reader.isBehind && chunk.type.endsWith('-delta') && !(await reader.catchesUp())) {
+      } else if (reader.isBehind && chunk.type.endsWith('-delta') && !(await reader.mayGoOn())) {
         batch.end(failure('READER_STALLED'));
         return call.abort();
       } else {
@@ -73,8 +74,8 @@ class Batch {
   /** @param {object} finish */
   end(finish) {
     if (this.hasEnded) return;
+    this.#append(finish); // throws if it is not JSON
     this.hasEnded = true;
-    this.#append(finish);
     this.#flush();
   }
 
@@ -99,10 +100,12 @@ class Batch {
 
 /**
  * Waiting for a slow reader holds most providers back. But some adapters keep reading theirs when we stop asking,
- * and pile up many times the text's size. Nothing says which kind this is, except that memory grows.
+ * and pile up many times the text's size. So whenever memory has grown, whatever the adapter has ready is moved
+ * to the socket's queue, where it is compact and can be counted.
  */
 class Reader {
   #leastMemory = Infinity;
+  #isEmptyingAdapter = false;
 
   /** @param {import('node:net').Socket} socket */
   constructor(socket) {
@@ -113,15 +116,26 @@ class Reader {
     return this.socket.writableLength > BACKLOG_BYTES;
   }
 
-  async catchesUp() {
-    while (this.isBehind && !this.socket.destroyed) {
-      const { used_heap_size, external_memory } = getHeapStatistics();
-      const memory = used_heap_size + external_memory;
-      this.#leastMemory = Math.min(this.#leastMemory, memory);
-      if (memory - this.#leastMemory > GROWTH_BYTES) return false;
-      await once(this.socket, 'drain', { signal: AbortSignal.timeout(GROWTH_CHECK_MS) }).catch(() => {});
+  async mayGoOn() {
+    while (this.isBehind && !this.#isEmptyingAdapter && !this.socket.destroyed) {
+      if (this.#memoryHasGrown()) {
+        this.#isEmptyingAdapter = true;
+        setImmediate(() => {
+          this.#isEmptyingAdapter = false;
+        });
+      } else {
+        await once(this.socket, 'drain', { signal: AbortSignal.timeout(GROWTH_CHECK_MS) }).catch(() => {});
+      }
     }
-    return true;
+    return !this.#isEmptyingAdapter || this.socket.writableLength <= CUT_OFF_BYTES;
+  }
+
+  #memoryHasGrown() {
+    const { used_heap_size, external_memory } = getHeapStatistics();
+    const memory = used_heap_size + external_memory;
+    const hasGrown = memory - this.#leastMemory > GROWTH_BYTES;
+    if (hasGrown || memory < this.#leastMemory) this.#leastMemory = memory;
+    return hasGrown;
   }
 }
 

@@ -17,7 +17,7 @@ from provider_bridge.notify import feed_watchdog, notify, notify_reloading
 from provider_bridge.protocol.records import printable
 from provider_bridge.settings import paths
 from provider_bridge.settings.reload import LiveSettings
-from provider_bridge.sources.direct.source import DirectRoutes
+from provider_bridge.sources.direct.source import BEING_LISTED, DirectRoutes
 from provider_bridge.sources.direct.transport import Transport
 from provider_bridge.sources.dsh.source import DshLink
 from provider_bridge.sources.echo import Echo
@@ -104,18 +104,18 @@ def _log_problems(settings: LiveSettings, broker: Broker) -> None:
     for warning in (*settings.current.warnings, *settings.keys.warnings):
         journal.warning(warning)
     for service in broker.health().services:
-        if service.state in ("degraded", "failed"):
+        if service.state in ("degraded", "failed") and service.detail != BEING_LISTED:
             journal.warning(f"{service.name}: {service.detail}")
 
 
 def _announce(path: str, broker: Broker) -> None:
     lines = [f"Listening on {path}"]
-    if error := broker.health().error:
-        lines.append(error)
-    else:
-        models = broker.catalog().models
-        lines += [f"  {model.id}  {model.name}" for model in models[:_MODELS_ANNOUNCED]]
-        if len(models) > _MODELS_ANNOUNCED:
-            lines.append(f"  and {len(models) - _MODELS_ANNOUNCED:,} more: provider-bridge models")
+    health = broker.health()
+    models = broker.catalog().models if health.enabled else []
+    lines += [f"  {model.id}  {model.name}" for model in models[:_MODELS_ANNOUNCED]]
+    if len(models) > _MODELS_ANNOUNCED:
+        lines.append(f"  and {len(models) - _MODELS_ANNOUNCED:,} more: provider-bridge models")
+    if health.error:
+        lines.append(health.error)
     with suppress(OSError):
         os.write(1, "".join(f"{printable(line)}\n" for line in lines).encode())

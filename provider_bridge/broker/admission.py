@@ -1,5 +1,6 @@
 """How much the daemon takes on: calls for each provider, and request bytes in all."""
 
+from collections import Counter
 from typing import Self
 
 import trio
@@ -7,6 +8,7 @@ import trio
 from provider_bridge.protocol import limits
 from provider_bridge.protocol.failures import busy
 
+_ONE_PROVIDERS_SHARE = 3 / 4  # so that one which hangs does not shut out the others
 _ALWAYS_ADMITTED_BYTES = 4096  # so that the catalog and health answer under any load
 
 
@@ -38,6 +40,7 @@ class Lane:
 class RequestBudget:
     def __init__(self) -> None:
         self.held = 0
+        self.held_for = Counter[str]()  # by provider
 
 
 class Lease:
@@ -46,6 +49,7 @@ class Lease:
     def __init__(self, budget: RequestBudget) -> None:
         self._budget = budget
         self._size = 0
+        self._provider: str | None = None
 
     def cover(self, size: int) -> None:
         held = self._budget.held - self._size + size
@@ -55,8 +59,17 @@ class Lease:
             raise busy(f"The requests held at once are over the limit of {limit} MiB.")
         self._budget.held, self._size = held, size
 
+    def charge_to(self, provider: str) -> None:
+        share = int(limits.HELD_REQUEST_BYTES * _ONE_PROVIDERS_SHARE)
+        if self._budget.held_for[provider] + self._size > share and self._size > _ALWAYS_ADMITTED_BYTES:
+            raise busy(f"The requests held for this provider are over the limit of {share // limits.MIB} MiB.")
+        self._provider = provider
+        self._budget.held_for[provider] += self._size
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self._budget.held -= self._size
+        if self._provider:
+            self._budget.held_for[self._provider] -= self._size

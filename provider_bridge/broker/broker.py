@@ -3,7 +3,7 @@
 import trio
 
 from provider_bridge import __version__
-from provider_bridge.broker.admission import Lane, RequestBudget
+from provider_bridge.broker.admission import Lane, Lease, RequestBudget
 from provider_bridge.broker.call import Call, Envelope
 from provider_bridge.broker.listing import Listing
 from provider_bridge.broker.registry import Registry
@@ -57,9 +57,10 @@ class Broker:
             raise Refused(503, UNAVAILABLE, cause)
         return self._registry.listing
 
-    async def generate(self, request: RawRequest, caller: Connection, envelope: Envelope) -> None:
+    async def generate(self, request: RawRequest, lease: Lease, caller: Connection, envelope: Envelope) -> None:
         instance_id = self.catalog().instance_id
         provider = self._registry.resolve(request)
+        lease.charge_to(provider.id)
         call = Call(request, provider, instance_id, caller, envelope)
         self._calls.add(call)
         try:
@@ -75,8 +76,9 @@ class Broker:
         services += [service for source in self.sources for service in source.services()]
         services += filter(None, (self._ledger.health(), self._live_settings.health()))
         error = self._closed_because()
-        if not error and not any(provider.models for provider in self._registry.providers.values()):
-            error = _NO_MODELS
+        if not error and not any(provider.can_serve() for provider in self._registry.providers.values()):
+            causes = [f"{s.name}: {s.detail}" for s in services if s.name.startswith("provider:") and s.detail]
+            error = f"No model is available yet. {' '.join(causes)}" if causes else _NO_MODELS
         ready = error is None
         return Health(ready, self._settings.enabled, ready, services, __version__, error and UNAVAILABLE, error)
 

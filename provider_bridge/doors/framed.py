@@ -39,7 +39,7 @@ class FramedDoor:
                 if kind == frames.GENERATE:
                     request = await in_turns(parse_request(payload))
                     del payload
-                    await self._broker.generate(request, self._connection, _Stream())
+                    await self._broker.generate(request, lease, self._connection, _Stream())
                 else:
                     await self._answer(kind, payload)
             except Refused as refusal:

@@ -43,7 +43,7 @@ class HttpDoor:
         try:
             with Lease(self._broker.budget) as lease:
                 await self._read_body(request, lease)
-                await self._answer(request)
+                await self._answer(request, lease)
         except Refused as refusal:
             if not request.is_whole or request.method == b"HEAD":
                 raise
@@ -65,12 +65,12 @@ class HttpDoor:
             request.check_size()
             lease.cover(len(request.body))
 
-    async def _answer(self, request: HttpRequest) -> None:
+    async def _answer(self, request: HttpRequest, lease: Lease) -> None:
         operation = request.method, request.target
         if operation == _GENERATE:
             checked = await in_turns(parse_request(request.body))
             request.body = bytearray()
-            await self._broker.generate(checked, self._connection, _Stream(request))
+            await self._broker.generate(checked, lease, self._connection, _Stream(request))
         elif operation == _CATALOG:
             await in_turns(parse(_NO_FIELDS, request.body))
             listing = self._broker.catalog()

@@ -2,13 +2,13 @@
 
 import codecs
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 import msgspec
 
 from provider_bridge.protocol.records import encode
-from provider_bridge.protocol.steps import BYTES_A_STEP, ITEMS_A_STEP, Steps
+from provider_bridge.protocol.steps import BYTES_A_STEP, Steps
 
 T = TypeVar("T")
 
@@ -98,11 +98,10 @@ def is_empty(string: msgspec.Raw) -> bool:
     return len(string) <= len('""')
 
 
-def with_messages(fields: object, messages: list[T], translate: Callable[[list[T]], object]) -> Steps[Pieces]:
-    """The JSON object `fields`, with the translated `messages` added."""
+def with_messages(fields: object, slices: Iterable[Sequence[object]]) -> Steps[Pieces]:
+    """The JSON object `fields`, with the slices added as one array, `messages`."""
     pieces: Pieces = [memoryview(encode(fields))[:-1], b',"messages":[']
-    for at in range(0, len(messages), ITEMS_A_STEP):
+    for number, messages in enumerate(slices):
+        pieces += (b"," if number else b"", memoryview(encode(messages))[1:-1])
         yield
-        pieces += (b"," if at else b"", memoryview(encode(translate(messages[at : at + ITEMS_A_STEP])))[1:-1])
-    yield
     return [*pieces, b"]}"]

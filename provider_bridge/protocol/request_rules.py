@@ -10,7 +10,7 @@ from provider_bridge.protocol import limits, raw_json
 from provider_bridge.protocol.blocks import Block, ToolCall, ToolResult
 from provider_bridge.protocol.failures import Refused, malformed
 from provider_bridge.protocol.requests import FromModel, FromPlugin, FromTool, RawMessage, RawRequest
-from provider_bridge.protocol.steps import ITEMS_A_STEP, Steps
+from provider_bridge.protocol.steps import BLOCKS_A_STEP, Steps
 
 T = TypeVar("T")
 
@@ -42,7 +42,7 @@ def parse_request(body: bytearray) -> Steps[RawRequest]:
     request = yield from parse(_REQUEST, body)
     if len(request.messages) > limits.MESSAGES:
         raise Refused(413, "REQUEST_TOO_LARGE", f"`$.messages` is over the limit of {limits.MESSAGES:,} messages.")
-    names = set()
+    names, weight = set(), 0
     for number, tool in enumerate(request.tools or ()):
         if tool.name in names:
             raise malformed(f"Tool names must be distinct - at `$.tools[{number}].name`")
@@ -52,7 +52,9 @@ def parse_request(body: bytearray) -> Steps[RawRequest]:
         if (yield from raw_json.nests_deeper(tool.parameters, limits.NESTING - _AROUND_PARAMETERS)):
             raise _too_deep(f"$.tools[{number}].parameters")
     for number, message in enumerate(request.messages):
-        if number % ITEMS_A_STEP == 0:
+        weight += 1 + _check_blocks(message.content, _AROUND_BLOCK, number, limits.BLOCKS_IN_A_MESSAGE)
+        if weight >= BLOCKS_A_STEP:
+            weight = 0
             yield
         _check_message(message, number)
         state = message.source.replay_state if type(message.source) is FromModel else None
@@ -71,7 +73,6 @@ def _check_structure(structure: bytes) -> None:
 
 def _check_message(message: RawMessage, number: int) -> None:
     source = message.source
-    _check_blocks(message.content, _AROUND_BLOCK, number)
     if type(source) is FromTool:
         _check_tool_message(message, source, number)
         return
@@ -93,15 +94,20 @@ def _check_tool_message(message: RawMessage, source: FromTool, number: int) -> N
         raise malformed(f"Expected the source's `callId` - at `$.messages[{number}].content[0].toolCallId`")
 
 
-def _check_blocks(blocks: list[Block[Raw]], around: int, number: int) -> None:
+def _check_blocks(blocks: list[Block[Raw]], around: int, number: int, allowed: int) -> int:
+    """Returns how many there are, at any depth."""
+    if (count := len(blocks)) > allowed:
+        message = f"`$.messages[{number}].content` is over the limit of {limits.BLOCKS_IN_A_MESSAGE:,} blocks."
+        raise Refused(413, "REQUEST_TOO_LARGE", message)
     for block in blocks:
         if around >= limits.NESTING:
             raise _too_deep(f"$.messages[{number}].content")
         if isinstance(block, ToolResult):
-            _check_blocks(block.content, around + 2, number)
+            count += _check_blocks(block.content, around + 2, number, allowed - count)
         elif memoryview(block.arguments if isinstance(block, ToolCall) else block.text)[0] != raw_json.QUOTE:
             field = "arguments" if isinstance(block, ToolCall) else "text"
             raise malformed(f"Expected `str` for a block's `{field}` - at `$.messages[{number}].content`")
+    return count
 
 
 def _too_deep(where: str) -> Refused:

@@ -7,5 +7,5 @@ T = TypeVar("T")
 
 Steps = Generator[None, None, T]
 
-ITEMS_A_STEP = 256
+BLOCKS_A_STEP = 512
 BYTES_A_STEP = 128 * 1024

@@ -51,6 +51,9 @@ class Provider(ABC):
     async def prepare(self, request: RawRequest, reply: ReplyWriter) -> Flow:
         """Do all that can fail before the provider hears of the call."""
 
+    def can_serve(self) -> bool:
+        return bool(self.models)
+
     @abstractmethod
     def trouble(self) -> str | None:
         """What health should say is wrong."""

@@ -48,7 +48,8 @@ class Connection:
         if self._reads % _READS_A_TURN == 0:
             await give_way()
         while (received := self.receive_now()) is None:
-            await self._wait(trio.lowlevel.wait_readable, patience or limits.STALL_SECONDS)
+            if not await self._wait(trio.lowlevel.wait_readable, patience or limits.STALL_SECONDS):
+                break
         if not received:
             raise Disconnected
         return received
@@ -70,14 +71,19 @@ class Connection:
             self.backlog += map(memoryview, pieces)
 
     async def drain(self) -> None:
+        had_its_time = False
         while self.backlog:
             try:
                 sent = self._socket.send(self.backlog[0])
             except BlockingIOError:
-                await self._wait(trio.lowlevel.wait_writable, limits.STALL_SECONDS)
+                if had_its_time:
+                    raise Disconnected from None
+                # A socket is "writable" only once it is mostly empty, so a slow reader's progress shows in a send.
+                had_its_time = not await self._wait(trio.lowlevel.wait_writable, limits.STALL_SECONDS)
                 continue
             except OSError:
                 raise Disconnected from None
+            had_its_time = False
             if rest := self.backlog.popleft()[sent:]:
                 self.backlog.appendleft(rest)
 
@@ -117,8 +123,8 @@ class Connection:
             self._socket.close()
             self._fd = _CLOSED  # the number may soon be another connection's
 
-    async def _wait(self, until_ready: Callable[[int], Awaitable[None]], patience: float) -> None:
+    async def _wait(self, until_ready: Callable[[int], Awaitable[None]], patience: float) -> bool:
         with trio.move_on_after(patience), suppress(trio.ClosedResourceError):
             await until_ready(self._fd)
-            return
-        raise Disconnected
+            return True
+        return False

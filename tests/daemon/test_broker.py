@@ -1,5 +1,6 @@
 import json
 import signal
+import time
 
 import pytest
 
@@ -104,6 +105,14 @@ def test_peers_that_make_no_progress_are_dropped(narrow, endpoint):
     reader.close()
 
 
+def test_a_reader_that_is_slow_but_moving_stays(narrow):
+    response = narrow.start(limits={"STALL_SECONDS": 1.5}).host.begin("tokens=1 then=flood")
+    for _ in range(30):  # too slow for the socket to count as writable in time
+        assert len(response.read(6000)) == 6000
+        time.sleep(0.1)
+    assert "cancelled" not in narrow.log
+
+
 @pytest.mark.parametrize(
     ("script", "limits", "named"),
     [
@@ -139,6 +148,8 @@ def test_the_cap_on_request_bytes_held_at_once(narrow):
     assert narrow.host.refusal(request(large, "q"))[:2] == (503, "NO_CAPACITY")
     with pytest.raises(Refused, match="limit of 3 MiB"):
         narrow.client.complete(large, model="q/m")
+    assert "for this provider" in narrow.host.refusal(request("x" * (MIB // 2)))[2]
+    assert narrow.host.generate("x" * (MIB // 2), "q")["finish"] == "stop"
     assert narrow.host.catalog()["models"]
     running.close()
     eventually(lambda: "cancelled" in narrow.log)

@@ -119,6 +119,8 @@ def test_unusable_keys(bridge, endpoint):
     assert "ABSENT" in missing["failure"]["message"]
     assert "ABSENT" in bridge.services()["provider:p"].detail
     assert not endpoint.requests
+    health = bridge.client.health()
+    assert (health.ready, "ABSENT is not set" in health.error) == (False, True)
 
 
 def test_discovery(bridge, endpoint):
@@ -133,6 +135,7 @@ def test_discovery_that_fails_shows_in_health_and_recovers(bridge, endpoint):
     endpoint.respond = lambda exchange: exchange.reply(401, {})
     bridge.configure({"p": route(endpoint.url, discover=True, models=[])}).start()
     eventually(lambda: "AUTH" in bridge.services()["provider:p"].detail)
+    assert "AUTH" in bridge.client.health().error
     endpoint.respond = working
     eventually(lambda: bridge.services()["provider:p"].state == "ready")
     assert "p/found" in bridge.model_ids()

@@ -21,7 +21,7 @@ STOP = event({}, "stop") + b"data: [DONE]\n\n"
 
 def translate(*pieces):
     reply, chunks = ReplyWriter(), []
-    translation = Translation(reply)
+    translation = Translation(reply, {"f", "g", "find_bin"})
     try:
         for piece in pieces:
             if not reply.finish:
@@ -100,7 +100,22 @@ A, B = '{"a":1}', '{"b":2}'
         pytest.param([(0, "x", "f", A), (1, "x", "f", B)], [("f", A), ("f", B)], id="one id for all"),
         pytest.param([(0, "x", "f", A), (0, "x", "g", B)], [("f", A), ("g", B)], id="one id and index for all"),
         pytest.param([(None, None, "f", A), (None, None, "f", A)], [("f", A), ("f", A)], id="no id or index"),
-        pytest.param([(0, None, "f", ""), (0, None, "g", "")], [("fg", "{}")], id="name in pieces"),
+        pytest.param([(0, None, "find", ""), (0, None, "_bin", A)], [("find_bin", A)], id="name in pieces"),
+        pytest.param([(0, None, "f", ""), (0, None, "g", A)], [("f", "{}"), ("g", A)], id="empty, then another"),
+        pytest.param([(0, "x", "f", "{}"), (0, "x", "g", A)], [("f", "{}"), ("g", A)], id="one id, no arguments"),
+        pytest.param([(0, "x", "f", A), (0, "x", "g", A)], [("f", A), ("g", A)], id="one id, same arguments"),
+        pytest.param([(0, "x", "f", '{"a"'), (0, "y", "f", ":1}")], [("f", A)], id="a new id and the name each time"),
+        pytest.param([(0, "x", "f", A), (0, "x", "f", "")], [("f", A)], id="a closing header"),
+        pytest.param([(0, "x", "f", A), (0, "x", "f", '{"a": 1}')], [("f", A)], id="sent again, respaced"),
+        pytest.param([(0, "x", "f", ""), (0, "y", "f", "")], [("f", "{}"), ("f", "{}")], id="twice, no arguments"),
+        *(
+            pytest.param(
+                [(0, "x", "f", ""), (0, None, None, A), (0, "x", second, ""), (0, None, None, B)],
+                [("f", A), (second, B)],
+                id=f"one id and index, headers first, then {second}",
+            )
+            for second in "fg"
+        ),
         pytest.param([(0, None, "f", "{}"), (0, None, "g", "{}")], [("f", "{}"), ("g", "{}")], id="no arguments"),
         pytest.param([(0, "x", "f", '{"a"'), (0, "x", "f", ":1}")], [("f", A)], id="id and name repeated"),
         pytest.param([(0, "x", "f", '{"a"'), (0, "y", None, ":1}")], [("f", A)], id="a new id for each fragment"),
@@ -139,6 +154,8 @@ HI = b'data: {"choices":[{"delta":{"content":"Hi"}}]}'
         HI + b"\n\n" + STOP + b"data: not JSON\n\n",
         HI + b"\n\n" + event({}, "") + event({}, "STOP"),
         HI + b'\n\ndata: {"choices":[{"message":{"content":"Hi"},"finish_reason":"stop"}]}\n\n',
+        HI + b'\n\ndata: {"choices":[{"delta":[],"finish_reason":"stop"}]}\n\n',
+        event({"content": "Hi", "tool_calls": {}, "function_call": ""}) + STOP,
         b'[{"choices":[{"message":{"content":"Hi"}}]}]',
     ],
 )
@@ -160,6 +177,8 @@ def test_framing_deviations(body, at):
         (b'data: {"choices":[{"finish_reason":"error","error":{"code":402}}]}\n\n', "QUOTA"),
         (event({}, "insufficient_system_resource"), "INSUFFICIENT_SYSTEM_RESOURCE"),
         (event({}, "stop") + event({}, "content_filter"), "CONTENT_FILTER"),
+        (b'data: {"object":"error","message":"engine died","code":500}\n\ndata: [DONE]\n\n', "SERVER"),
+        (fragment(0, "x", "f", '{"path":"/tm') + b"data: [DONE]\n\n", "STREAM_CLOSED"),
         (event({}, "you said: hello"), "MALFORMED_RESPONSE"),
         (fragment(0, "x", None, A) + STOP, "MALFORMED_RESPONSE"),
     ],
@@ -167,6 +186,24 @@ def test_framing_deviations(body, at):
 def test_failures_keep_the_text_before_them(tail, code):
     reply = translate(HI + b"\n\n" + tail)
     assert (reply["text"], reply["code"]) == ("Hi", code)
+
+
+def test_tokens_sent_as_numbers():
+    assert translate(*(event({"content": token}) for token in (0, " of ", 1, 0)), STOP)["text"] == "0 of 10"
+
+
+def test_calls_that_come_only_in_a_closing_message():
+    closing = {"content": "Hi", "tool_calls": [{"id": "x", "function": {"name": "f", "arguments": A}}]}
+    last = json.dumps({"choices": [{"message": closing, "finish_reason": "tool_calls"}]}).encode()
+    reply = translate(HI + b"\n\ndata: " + last)
+    assert (reply["text"], [call["id"] for call in reply["toolCalls"]]) == ("Hi", ["x"])
+
+
+@given(cuts)
+def test_counts_spread_over_events_are_kept(at):
+    counts = [{"prompt_tokens": 10}, {"completion_tokens": 5}, {"prompt_tokens": 0, "completion_tokens": 0}]
+    body = b"".join(event({"content": "x"}, None, usage) for usage in counts) + STOP
+    assert translate(*split(body, at))["usage"] == {"inputTokens": 10, "outputTokens": 5}
 
 
 def test_a_web_page_is_not_a_reply():
@@ -217,6 +254,9 @@ def test_usage_deviations(reported, counts):
         (400, "This model's maximum context length is 4096 tokens", "CONTEXT_WINDOW_EXCEEDED"),
         (400, '[{"error":{"message":"The input token count (9) exceeds the maximum"}}]', "CONTEXT_WINDOW_EXCEEDED"),
         (400, "prompt is too long: 9 tokens > 8 maximum", "CONTEXT_WINDOW_EXCEEDED"),
+        (400, "The maximum context length is 8192; token budget exceeded", "CONTEXT_WINDOW_EXCEEDED"),
+        (400, "Range of input length should be [1, 30720]", "CONTEXT_WINDOW_EXCEEDED"),
+        (429, "Quota exceeded for requests. Please retry in 20s", "RATE_LIMIT"),
         (400, "unknown field", "INVALID_REQUEST"),
         (413, "", "INVALID_REQUEST"),
         (404, "", "HTTP_404"),

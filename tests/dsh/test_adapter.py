@@ -60,7 +60,11 @@ def test_it_registers_while_the_daemon_is_down_and_follows_changes(bridge, endpo
         assert [effort["id"] for effort in details["reasoning"]["efforts"]] == ["off", "high"]
         assert host.generate("tokens=2", listed["id"], reasoningEffort="high")["text"] == " word word"
 
-        bridge.configure({"p": route(endpoint.url)}).process.send_signal(signal.SIGHUP)
+        bridge.kill()
+        eventually(lambda: host.ask("models") == [])
+        assert host.generate("Hello", listed["id"], reasoningEffort="high")["code"] == "TRANSPORT"  # so DSH retries
+
+        bridge.start().configure({"p": route(endpoint.url)}).process.send_signal(signal.SIGHUP)
         eventually(lambda: [model["id"] for model in host.ask("models")] == ["native:p:m"])
 
 
@@ -70,6 +74,7 @@ def test_failures_refusals_and_cancellation(served, endpoint):
         assert host.generate("case=rate-limit-with-retry-after")["retryAfterMs"] == 2000
         assert host.generate("Hello", "native:p:absent")["code"] == "UNKNOWN_MODEL"
         assert host.generate("Hello", "m")["code"] == "UNKNOWN_MODEL"
+        assert host.generate("", messages=[message("", content="text")])["code"] == "INVALID_REQUEST"
         image = host.generate("", messages=[message("", content=[{"type": "image", "attachment": {}}])])
         assert (image["code"], "image" in image["failure"]["message"]) == ("UNSUPPORTED_CONTENT", True)
         assert host.generate("tokens=1 then=hang", abortAfter=2)["finish"] == "aborted"

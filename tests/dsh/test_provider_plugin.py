@@ -154,6 +154,9 @@ def test_the_plugin_waits_for_a_private_socket(bridge, dsh):
 def test_a_stalled_reader_holds_back_an_adapter_that_heeds_it(bridge, attached, endpoint):
     response = bridge.host.begin("tokens=1 then=flood", DEEPSEEK, FLASH)
     [exchange] = eventually(lambda: endpoint.requests)
+    settled(lambda: exchange.bytes_sent)
+    for _ in range(6):  # other calls make the heap grow, which is not this one's doing
+        bridge.host.generate("x" * 2_000_000, "a")
     sent = settled(lambda: exchange.bytes_sent)
     assert not exchange.closed.is_set()
     assert b"finish" not in response.read(4_000_000)
@@ -184,6 +187,7 @@ def test_providers_that_hang_or_throw_and_events_that_mean_nothing(bridge, dsh, 
     first = bridge.host.catalog()["instanceId"]
     running, exchange = begin(bridge, endpoint, "a")
 
+    assert instruct(unsendable=True)["code"] == "NATIVE_PROVIDER_STREAM_FAILED"
     instruct(listing="throw")
     eventually(lambda: "fails" in trouble("moody"))
     instruct(listing="hang")

@@ -1,5 +1,6 @@
 // A DSH plugin whose providers do what real adapters do on a bad day.
-// `scripted` reads its prompt as JSON: {chunks}, {emit: event}, {listing: "hang" | "throw"}, or {} to show the request.
+// `scripted` reads its prompt as JSON: {unsendable}, {emit: event} or {listing: "hang" | "throw"}.
+// Its answer is the request that it got.
 
 export const inject = ['llm'];
 
@@ -18,7 +19,7 @@ export function apply(ctx) {
     prepareCall: async (provider, id) => ({ model: { provider, id, name: id }, stream: adapter.stream }),
     async *stream({ signal, ...request }) {
       const script = JSON.parse(request.messages.at(-1).content[0].text);
-      if (script.chunks) return yield* script.chunks;
+      if (script.unsendable) yield { type: 'finish', reason: { kind: 'stop' }, replayState: { response: 1n } };
       if (script.listing) {
         listing = script.listing;
         registration.replace(providers);

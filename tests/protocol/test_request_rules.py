@@ -101,6 +101,14 @@ def test_message_limit():
     assert (refused.status, "50,000" in str(refused)) == (413, True)
 
 
+def test_limits_on_blocks_and_tools():
+    text = {"type": "text", "text": ""}
+    check(with_message(content=[text] * 10_000))
+    assert "10,000 blocks" in str(refusal(with_message(content=[text] * 10_001)))
+    assert "10,000 blocks" in str(refusal(with_message(source=FROM_TOOL, content=[result(*[result(text)] * 5000)])))
+    assert "10000 - at `$.tools`" in str(refusal(request("", tools=[TOOL] * 10_001)))
+
+
 def test_the_limit_on_values_ignores_commas_in_text():
     assert check(request("a," * 3_000_000)).model == "m"
     assert "2,000,000 JSON values" in str(refusal(request("", stop=["a"] * 2_000_000)))

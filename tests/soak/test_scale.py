@@ -109,6 +109,8 @@ def large_requests():
     yield "50,000 messages", request("", messages=[message(line * 13)] * 49_999 + [message("tokens=1")])
     yield "one message", request(line * (31 * MIB // 42) + "tokens=1")
     yield "a cut emoji", request(line * (31 * MIB // 42) + "\ud83d tokens=1")
+    blocks = [{"type": "text", "text": line}] * 9000
+    yield "400,000 blocks", request("", messages=[message("", content=blocks)] * 46 + [message("tokens=1")])
     schema = {f"p{number}": {"type": "string", "description": line * 5} for number in range(120_000)}
     yield "one tool", request("tokens=1", tools=[{"name": "t", "description": "", "parameters": schema}])
 

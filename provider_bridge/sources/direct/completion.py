@@ -13,11 +13,13 @@ _COMPLAINT_BYTES = 16 * 1024
 
 
 class Completion:
-    def __init__(self, transport: Transport, endpoint: Endpoint, body: bytes, reply: ReplyWriter) -> None:
+    def __init__(
+        self, transport: Transport, endpoint: Endpoint, body: bytes, tool_names: set[str], reply: ReplyWriter
+    ) -> None:
         self.revision = endpoint.revision
         reply.secrets = endpoint.secrets()
         self._reply = reply
-        self._translation = Translation(reply)
+        self._translation = Translation(reply, tool_names)
         self._transfer = Transfer(transport, endpoint.url("chat/completions"), endpoint.headers(), body)
         self._status = 0
         self._complaint = b""

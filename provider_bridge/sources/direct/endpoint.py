@@ -51,6 +51,8 @@ def _read_key(variable: str, keys: Keys) -> str:
         raise failed("MISSING_CREDENTIAL", str(error)) from None
     if not key:
         raise failed("MISSING_CREDENTIAL", f"The key {variable} is not set. Add it to {paths.keys_file()}.")
+    if key.lower().startswith("bearer "):
+        raise failed("INVALID_CREDENTIAL", f"The key {variable} starts with `Bearer`. Leave that word out.")
     if not (key.isascii() and key.isprintable()) or " " in key:
         raise failed("INVALID_CREDENTIAL", f"The key {variable} holds characters that cannot go in a header.")
     return key

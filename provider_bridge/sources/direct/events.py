@@ -42,10 +42,17 @@ class Event(msgspec.Struct, gc=False):
     choices: list[Choice] | None = None
     usage: Any = None
     error: Any = None
+    message: Any = None  # vLLM sends an error with no `error` around it
     x_groq: Any = None
 
 
-_LENIENT = json.JSONDecoder(strict=False)
+def _without_empty_parts(fields: dict[str, Any]) -> dict[str, Any]:
+    """Some servers write a part that is absent as "", [] or {}, whatever its type."""
+    parts = ("choices", "delta", "message", "tool_calls", "function_call", "function")
+    return {key: value for key, value in fields.items() if value or key not in parts}
+
+
+_LENIENT = json.JSONDecoder(strict=False, parse_constant=lambda _: None, object_hook=_without_empty_parts)
 decode_quickly = msgspec.json.Decoder(Event).decode
 
 

@@ -12,10 +12,11 @@ _OUT_OF_FUNDS = (
     r"|(quota|balance|credits?|budget)\W+(\w+\W+){0,3}(exhausted|depleted|used up|too low|exceeded)|billing.hard.limit"
 )
 # Gemini calls its per-minute limits quotas too, but those pass by themselves.
-_PASSING_LIMIT = r"per.?(minute|second)"
+_PASSING_LIMIT = r"per.?(minute|second)|retry (in|after)|try again in"
 _OVERFLOW = (
     r"context.(length|window|size|limit)|(prompt|input|request) (is )?too (long|large) for|(prompt|input) is too long"
     r"|maximum (prompt|model) length|input token count.{0,40}exceeds|reduce the length of the messages"
+    r"|input length|exceeded model token limit"
 )
 # Rejections that a setting mends: what the provider mentions, and what to tell the user.
 _MENDS = {
@@ -52,6 +53,8 @@ def from_event(error: Any) -> Failure:
 
 
 def _classify(status: int, words: str) -> Failure:
+    if status == 400 and re.search(_OVERFLOW, words):
+        return explained("CONTEXT_WINDOW_EXCEEDED")
     if status != 401 and (status == 402 or (re.search(_OUT_OF_FUNDS, words) and not re.search(_PASSING_LIMIT, words))):
         return explained("QUOTA")
     if status in (401, 403):
@@ -59,8 +62,6 @@ def _classify(status: int, words: str) -> Failure:
     if status == 429:
         return explained("RATE_LIMIT")
     if status in (400, 413):
-        if status == 400 and re.search(_OVERFLOW, words):
-            return explained("CONTEXT_WINDOW_EXCEEDED")
         failure = explained("INVALID_REQUEST")
         failure.message += next((f" {mend}" for mention, mend in _MENDS.items() if re.search(mention, words)), "")
         return failure

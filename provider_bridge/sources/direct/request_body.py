@@ -14,6 +14,7 @@ from provider_bridge.protocol.requests import (
     Message,
     RawMessage,
     RawRequest,
+    in_slices,
     split_system,
     text_of,
 )
@@ -45,13 +46,10 @@ def completion_body(request: RawRequest, route: Route, model: RouteModel) -> Ste
 
     system, conversation = split_system(request)
     system_role = "developer" if compat.supports_developer_role else "system"
-
-    def translate(messages: list[RawMessage]) -> list[dict[str, Any]]:
-        return [_message(message, route, system_role) for message in messages]
-
     if system:  # as one message, because many chat templates refuse a second
         conversation.insert(0, Message("system", "system", [Text(system)], FromPlugin("system")))
-    return b"".join((yield from raw_json.with_messages(fields, conversation, translate)))
+    slices = ([_message(message, route, system_role) for message in part] for part in in_slices(conversation))
+    return b"".join((yield from raw_json.with_messages(fields, slices)))
 
 
 def _thinking(request: RawRequest, compat: Compat, model: RouteModel) -> dict[str, Any]:

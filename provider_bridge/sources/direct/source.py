@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import trio
 
+from provider_bridge import journal
 from provider_bridge.protocol.catalog import Effort, Model, ReasoningChoices
 from provider_bridge.protocol.failures import CallFailed
 from provider_bridge.protocol.health import Service
@@ -20,6 +21,8 @@ from provider_bridge.sources.direct.request_body import completion_body
 from provider_bridge.sources.direct.transport import Transport
 from provider_bridge.wire.turns import in_turns
 
+BEING_LISTED = "Its models are being listed."
+
 _RELIST_SECONDS = 60
 _FIRST_RETRY_SECONDS = 1
 
@@ -30,7 +33,7 @@ class _Discovery:
 
     revision: Hashable
     models: list[RouteModel] = field(default_factory=list)
-    trouble: str | None = "Its models are being listed."
+    trouble: str | None = BEING_LISTED
     scope: trio.CancelScope = field(default_factory=trio.CancelScope)
 
 
@@ -73,12 +76,15 @@ class DirectRoutes:
                     models = await list_models(self._transport, Endpoint(route, self._keys))
                 except CallFailed as error:
                     discovery.trouble = f"Its models could not be listed. {error}"
+                    if retry == _FIRST_RETRY_SECONDS:
+                        journal.warning(f"provider:{route.id}: {discovery.trouble}")
                     await trio.sleep(retry)
                     retry = min(retry * 2, _RELIST_SECONDS)
                     continue
-                discovery.trouble = None
+                discovery.trouble, retry = None, _FIRST_RETRY_SECONDS
                 if models != discovery.models:
                     discovery.models = models
+                    journal.info(f"provider:{route.id}: models listed: {len(models)}")
                     self._on_change()
                 await trio.sleep(_RELIST_SECONDS)
 
@@ -100,14 +106,21 @@ class _Route(Provider):
 
     async def prepare(self, request: RawRequest, reply: ReplyWriter) -> Flow:
         body = await in_turns(completion_body(request, self._route, self._models[request.model]))
-        return Completion(self._transport, Endpoint(self._route, self._keys), body, reply)
+        tool_names = {tool.name for tool in request.tools or ()}
+        return Completion(self._transport, Endpoint(self._route, self._keys), body, tool_names, reply)
+
+    def can_serve(self) -> bool:
+        return bool(self.models) and not self._key_trouble()
 
     def trouble(self) -> str | None:
+        return self._key_trouble() or (self._discovery.trouble if self._discovery else None)
+
+    def _key_trouble(self) -> str | None:
         try:
             Endpoint(self._route, self._keys)
         except CallFailed as error:
             return error.failure.message
-        return self._discovery.trouble if self._discovery else None
+        return None
 
 
 def _catalog_entry(route: Route, model: RouteModel) -> Model:

@@ -1,8 +1,9 @@
 """Sorting streamed fragments into tool calls. Providers omit, repeat and reuse both `index` and `id`."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from provider_bridge.protocol.reply_writer import OpenBlock, ReplyWriter
 from provider_bridge.sources.direct.events import CallFragment, Function
@@ -10,101 +11,136 @@ from provider_bridge.sources.direct.events import CallFragment, Function
 _NOTHING = Function()
 
 
+class _Fragment(NamedTuple):
+    id: str
+    name: str
+    arguments: str
+
+    @property
+    def could_open_arguments(self) -> bool:
+        return self.arguments.lstrip()[:1] in ("", "{")
+
+
 @dataclass(slots=True)
 class _Call:
     block: OpenBlock
-    given_id: str
+    given_id: str = ""
     has_arguments: bool = False
     said_no_arguments: bool = False
 
 
 class ToolCalls:
-    def __init__(self, reply: ReplyWriter) -> None:
+    def __init__(self, reply: ReplyWriter, offered: Collection[str]) -> None:
         self.extra_content: dict[str, Any] = {}  # by call id; Gemini wants it back with the call
+        self.latest: _Call | None = None
         self._reply = reply
-        self._latest: _Call | None = None
+        self._offered = offered
         self._by_index: dict[int | str | None, _Call] = {}
         self._by_id: dict[str, _Call] = {}
 
-    def add(self, fragment: CallFragment) -> None:
-        function = fragment.function or _NOTHING
-        given_id = "" if fragment.id is None else str(fragment.id).strip()
-        name = (function.name or "").strip()
-        arguments = function.arguments
-        if not isinstance(arguments, str):
-            arguments = "" if arguments is None else json.dumps(arguments, ensure_ascii=False)
-        if not (given_id or name or arguments or fragment.extra_content):
+    @property
+    def stop_midway(self) -> bool:
+        return bool(self.latest and self.latest.has_arguments and not self._is_whole(self.latest))
+
+    def add(self, sent: CallFragment) -> None:
+        if self._simply_continues(sent):
             return
+        fragment = _cleaned(sent)
+        if not (any(fragment) or sent.extra_content):
+            return
+        call = self._nearest(sent.index, fragment)
+        if call and self._repeats(call, fragment):
+            fragment = fragment._replace(arguments="")
+        elif call is None or self._starts_another(call, fragment):
+            # Arguments that open a call with nothing else are for the same tool again.
+            name = fragment.name or (call.block.name if call and not fragment.id else "")
+            call, fragment = _Call(self._reply.open("tool-call")), fragment._replace(name=name)
+            self._reply.identify(call.block, fragment.id)
+        self.latest = self._by_index[sent.index] = call
+        if sent.extra_content:
+            self.extra_content[call.block.call_id] = sent.extra_content
+        self._extend(call, fragment)
 
-        call = self._continued(fragment.index, given_id, name, arguments) or self._begin(given_id)
-        self._latest = self._by_index[fragment.index] = call
-        if given_id and not call.given_id:
-            call.given_id = given_id
-            self._by_id[given_id] = call
-        if name:
-            self._name(call, name)
-        if fragment.extra_content:
-            self.extra_content[call.block.call_id] = fragment.extra_content
-
-        if arguments == "{}" and not call.has_arguments:
-            call.said_no_arguments = True  # perhaps only a placeholder; an empty call ends as {} anyway
-        elif arguments and not (given_id and self._is_sent_again(call, arguments)):
-            call.has_arguments = True
-            self._reply.append(call.block, arguments)
-
-    def _continued(self, index: int | str | None, given_id: str, name: str, arguments: str) -> _Call | None:
-        """The call that a fragment belongs to, or None if it starts one."""
-        call = self._latest if index is None else self._by_index.get(index)
-        if known := self._by_id.get(given_id):
-            if call and call.given_id == given_id:
-                known = call
-            elif name and call is None:
-                return None  # one id for every call
-            is_another = name and self._is_followed_by(known, arguments) and not self._is_sent_again(known, arguments)
-            return None if is_another and arguments and known.has_arguments else known
-        if call is None:  # a new index: a new call, unless the index only counts fragments
-            if given_id or name or not self._latest or self._is_followed_by(self._latest, arguments):
-                return None
-            return self._latest
-        if given_id and call.given_id and name:
-            return None
-        if given_id or name:
-            return None if call.block.name and self._is_followed_by(call, arguments) else call
-        return call
-
-    def _begin(self, given_id: str) -> _Call:
-        call = _Call(self._reply.open("tool-call"), given_id)
-        self._reply.identify(call.block, given_id)
-        if given_id:
-            self._by_id[given_id] = call
-        return call
-
-    def _name(self, call: _Call, name: str) -> None:
-        block = call.block
-        if name.startswith(block.name):
-            block.name = name
-        elif not call.has_arguments:
-            block.name += name  # the name itself came in pieces
-
-    def _is_followed_by(self, call: _Call, arguments: str) -> bool:
-        """Whether the call is whole, and these arguments could open the next one."""
-        if arguments.lstrip()[:1] not in ("", "{"):
+    def _simply_continues(self, sent: CallFragment) -> bool:
+        """Takes the fragments that nearly all are: more arguments, and nothing else."""
+        function, call = sent.function, self._by_index.get(sent.index)
+        if not (function and call and call.has_arguments) or sent.id or function.name or sent.extra_content:
             return False
-        if not call.has_arguments:
-            return call.said_no_arguments
-        content = self._reply.content(call.block)
-        if not content[-8:].rstrip().endswith(b"}"):
+        if type(function.arguments) is not str or "{" in function.arguments or call is not self.latest:
             return False
-        try:
-            json.loads(content)
-        except (ValueError, RecursionError):
-            return False
+        self._reply.append(call.block, function.arguments)
         return True
 
-    def _is_sent_again(self, call: _Call, arguments: str) -> bool:
-        """Some gateways end a streamed call by repeating all of it."""
+    def _nearest(self, index: int | str | None, fragment: _Fragment) -> _Call | None:
+        """The call that a fragment would continue."""
+        at_index = self.latest if index is None else self._by_index.get(index)
+        if at_index is None and fragment.name:
+            return None
+        if at_index and fragment.id in ("", at_index.given_id):
+            return at_index
+        # A new index with nothing else may only be counting fragments.
+        return self._by_id.get(fragment.id) or at_index or (None if fragment.id else self.latest)
+
+    def _starts_another(self, call: _Call, fragment: _Fragment) -> bool:
+        if not fragment.could_open_arguments:
+            return False
+        has_new_id = fragment.id not in ("", call.given_id)
+        if fragment.name and call.block.name:
+            if fragment.name != call.block.name:
+                return has_new_id or not self._name_is_unfinished(call)
+            if has_new_id and call.given_id:
+                return True
+        if call.has_arguments:
+            says_more = has_new_id or fragment.arguments or (fragment.name and not fragment.id)
+            return bool(says_more) and self._is_whole(call)
+        # After a bare {}, arguments under the same id are the real ones.
+        return call.said_no_arguments and (has_new_id or bool(fragment.name and not fragment.id))
+
+    def _extend(self, call: _Call, fragment: _Fragment) -> None:
+        block = call.block
+        if fragment.id and not call.given_id:
+            call.given_id = fragment.id
+            self._by_id[fragment.id] = call
+        if fragment.name.startswith(block.name):
+            block.name = fragment.name
+        elif fragment.name and self._name_is_unfinished(call):
+            block.name += fragment.name
+        if fragment.arguments == "{}" and not call.has_arguments:
+            call.said_no_arguments = True  # perhaps only a placeholder; an empty call ends as {} anyway
+        elif fragment.arguments:
+            call.has_arguments = True
+            self._reply.append(block, fragment.arguments)
+
+    def _name_is_unfinished(self, call: _Call) -> bool:
+        """Names can come in pieces. Only the request's tools tell a piece from a call with no arguments."""
+        name = call.block.name
+        return not call.has_arguments and name not in self._offered and any(t.startswith(name) for t in self._offered)
+
+    def _repeats(self, call: _Call, fragment: _Fragment) -> bool:
+        """Some gateways end a streamed call by sending all of it again."""
         return (
-            arguments.startswith("{")
-            and self._reply.content(call.block) == arguments.encode(errors="replace")
-            and self._is_followed_by(call, arguments)
+            bool(fragment.id)
+            and (fragment.id, fragment.name or call.block.name) == (call.given_id, call.block.name)
+            and fragment.arguments.startswith("{")
+            and self._is_whole(call)
+            and _parsed(fragment.arguments) == _parsed(self._reply.content(call.block))
         )
+
+    def _is_whole(self, call: _Call) -> bool:
+        content = self._reply.content(call.block)
+        return content[-8:].rstrip().endswith(b"}") and _parsed(content) is not None
+
+
+def _cleaned(sent: CallFragment) -> _Fragment:
+    function = sent.function or _NOTHING
+    arguments = function.arguments
+    if type(arguments) is not str:
+        arguments = "" if arguments is None else json.dumps(arguments, ensure_ascii=False)
+    return _Fragment("" if sent.id is None else str(sent.id).strip(), (function.name or "").strip(), arguments)
+
+
+def _parsed(arguments: str | bytearray) -> Any:
+    try:
+        return json.loads(arguments, strict=False)
+    except (ValueError, RecursionError):
+        return None

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -29,14 +29,15 @@ _CUT_OFF = {"length", "max_tokens", "model_length"}
 
 
 class Translation:
-    def __init__(self, reply: ReplyWriter) -> None:
+    def __init__(self, reply: ReplyWriter, tool_names: Collection[str]) -> None:
         self._reply = reply
         self._reader = EventReader()
-        self._tool_calls = ToolCalls(reply)
+        self._tool_calls = ToolCalls(reply, tool_names)
         self._text: OpenBlock | None = None
         self._reasoning: OpenBlock | None = None
         self._finish_reason = ""
-        self._usage: Any = None
+        self._usage: dict[str, Any] = {}
+        self._usage_is_new = False
 
     @property
     def has_finish_reason(self) -> bool:
@@ -62,8 +63,8 @@ class Translation:
         try:
             self._translate(self._decoded(events))
         finally:
-            if self._usage:  # some servers count in every event, and only the last matters
-                self._reply.usage, self._usage = read_usage(self._usage) or self._reply.usage, None
+            if self._usage_is_new:  # read once a batch, since some servers count in every event
+                self._reply.usage, self._usage_is_new = read_usage(self._usage), False
 
     def _decoded(self, events: list[bytes]) -> Iterator[Event]:
         for event in events:
@@ -79,7 +80,7 @@ class Translation:
     def _translate(self, events: Iterable[Event]) -> None:
         """The loop that every token passes, so a plain one takes a single call from here."""
         for event in events:
-            if event.usage or event.error or event.x_groq:
+            if event.usage or event.error or event.message or event.x_groq:
                 self._read_extras(event)
             for choice in event.choices or ():
                 if delta := choice.delta:
@@ -87,7 +88,7 @@ class Translation:
                         self._write("reasoning", thought)
                     if type(text := delta.content) is str and (block := self._text):
                         self._reply.append(block, text)
-                    elif text:
+                    elif text or text == 0:
                         self._write("text", text)
                     if delta.tool_calls or delta.function_call or delta.refusal:
                         self._read_rest(delta)
@@ -96,8 +97,8 @@ class Translation:
 
     def _read_extras(self, event: Event) -> None:
         self._count(event.usage or (isinstance(event.x_groq, dict) and event.x_groq.get("usage")))
-        if event.error:
-            raise CallFailed(provider_errors.from_event(event.error))
+        if event.error or (isinstance(event.message, str) and event.choices is None):
+            raise CallFailed(provider_errors.from_event(event.error or event.message))
 
     def _read_rest(self, delta: Delta) -> None:
         if delta.refusal and not delta.content:
@@ -126,17 +127,21 @@ class Translation:
         self._count(choice.usage)
         if choice.error:
             raise CallFailed(provider_errors.from_event(choice.error))
-        if choice.message and not self._reply.block_count:  # after deltas, a whole message only repeats them
-            for index, fragment in enumerate(choice.message.tool_calls or ()):
+        if message := choice.message:  # it repeats whatever has come as deltas
+            for index, fragment in enumerate(message.tool_calls or ()):
                 fragment.index = index
-            self._translate([Event([Choice(choice.message)])])
+            if not self._reply.block_count:
+                self._translate([Event([Choice(message)])])
+            elif not self._tool_calls.latest:
+                self._read_rest(Delta(tool_calls=message.tool_calls))
         reason = choice.finish_reason or ("stop" if choice.message and self._reader.is_document else "")
         if reason.strip() and (not self._finish_reason or self._finish_reason.lower() in _NATURAL_ENDS):
             self._finish_reason = reason.strip()
 
     def _count(self, usage: Any) -> None:
         if isinstance(usage, dict):
-            self._usage = usage
+            self._usage |= {key: count for key, count in usage.items() if count or key not in self._usage}
+            self._usage_is_new = True
 
     def _finish(self) -> None:
         reason = self._finish_reason.lower() or "stop"
@@ -146,6 +151,8 @@ class Translation:
         elif reason not in _NATURAL_ENDS:
             is_a_word = re.fullmatch(r"[a-zA-Z_-]{1,40}", self._reply.clean(self._finish_reason))
             raise CallFailed(explained(reason.upper().replace("-", "_") if is_a_word else "MALFORMED_RESPONSE"))
+        elif not self._finish_reason and self._tool_calls.stop_midway:
+            raise CallFailed(explained("STREAM_CLOSED"))
         elif not self._reply.block_count:
             raise CallFailed(explained("EMPTY_RESPONSE"))
         self._reply.end(kind, self._replay_state())

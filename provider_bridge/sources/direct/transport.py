@@ -12,7 +12,7 @@ from provider_bridge.wire.pump import READ, WRITE, Pump
 
 _POOLED_CONNECTIONS = 128
 _LINGER_SECONDS = 1.0
-_DEAD_ON_ARRIVAL_SECONDS = 0.5
+_DEAD_ON_ARRIVAL_SECONDS = 0.25
 
 _EVENTS = {pycurl.POLL_IN: READ, pycurl.POLL_OUT: WRITE, pycurl.POLL_INOUT: READ | WRITE}
 _CURL_EVENTS = {
@@ -31,7 +31,7 @@ class Transfer:
         self._listener: Callable[[bytes], None] | None = None
         self._received: list[bytes] = []
         self._header_lines: list[bytes] = []
-        self._sent_at = math.inf
+        self._sent_at = self._reconnected_at = math.inf
         self.handle = new_handle(url, headers, body)
         self.handle.setopt(pycurl.WRITEFUNCTION, self._on_body)
         self.handle.setopt(pycurl.HEADERFUNCTION, self._header_lines.append)
@@ -41,6 +41,9 @@ class Transfer:
         """`listener` gets each batch of the body; at the last, which may be empty, `error` is set."""
         self._listener = listener
         self._transport.add(self)
+        if self.error is None and self._sent_at < math.inf:  # it went out at once, so on a pooled connection
+            self.handle.setopt(pycurl.FRESH_CONNECT, 1)
+            self.handle.setopt(pycurl.SOCKOPTFUNCTION, self._on_reconnecting)
 
     def status(self) -> int:
         return int(self.handle.getinfo(pycurl.RESPONSE_CODE))
@@ -79,14 +82,18 @@ class Transfer:
             self._transport.arrived[self] = None
         self._received.append(data)
 
+    # When a pooled connection dies before any response, libcurl sends the request again. That is right if the
+    # connection was dead already, which shows within a round trip. Any later, the provider may have started.
+
+    def _on_reconnecting(self, _fd: int, _purpose: int) -> int:
+        self._reconnected_at = min(self._reconnected_at, trio.current_time())
+        return pycurl.SOCKOPT_OK
+
     def _before_sending(self, *_addresses: object) -> int:
-        # When a pooled connection dies before any response, libcurl sends the request again. That is right if the
-        # connection was dead already, which shows within a round trip. Any later, the provider may have started.
         now = trio.current_time()
-        if now - self._sent_at > _DEAD_ON_ARRIVAL_SECONDS:
-            return pycurl.PREREQFUNC_ABORT
-        self._sent_at = now
-        return pycurl.PREREQFUNC_OK
+        self._sent_at = min(self._sent_at, now)
+        died_after = min(self._reconnected_at, now) - self._sent_at
+        return pycurl.PREREQFUNC_OK if died_after <= _DEAD_ON_ARRIVAL_SECONDS else pycurl.PREREQFUNC_ABORT
 
 
 class Transport:

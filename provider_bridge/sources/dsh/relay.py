@@ -7,7 +7,7 @@ from provider_bridge.protocol import frames, limits, raw_json
 from provider_bridge.protocol.failures import Refused, failed, over_limit
 from provider_bridge.protocol.raw_json import Pieces
 from provider_bridge.protocol.reply_writer import ReplyWriter
-from provider_bridge.protocol.requests import RawRequest, split_system
+from provider_bridge.protocol.requests import RawRequest, in_slices, split_system
 from provider_bridge.protocol.steps import Steps
 from provider_bridge.sources import Sink
 from provider_bridge.sources.dsh.attachment import Attachment, Line
@@ -30,7 +30,7 @@ def call_payload(request: RawRequest, revision: int) -> Steps[Pieces]:
         "reasoningEffort": request.reasoning_effort,
         "purpose": request.purpose,
     }
-    return raw_json.with_messages({k: v for k, v in fields.items() if v is not None}, conversation, list)
+    return raw_json.with_messages({k: v for k, v in fields.items() if v is not None}, in_slices(conversation))
 
 
 class Relay:
