@@ -6,7 +6,7 @@ import { frame, KIND } from './frames.js';
 
 const BATCH_CHARACTERS = 64 * 1024;
 const BACKLOG_BYTES = 1024 * 1024;
-const CUT_OFF_BYTES = 3 * BACKLOG_BYTES;
+const CUT_OFF_BYTES = 2 * BACKLOG_BYTES;
 const GROWTH_BYTES = 32 * 1024 * 1024;
 const GROWTH_CHECK_MS = 20;
 
@@ -120,7 +120,8 @@ class Reader {
     while (this.isBehind && !this.#isEmptyingAdapter && !this.socket.destroyed) {
       if (this.#memoryHasGrown()) {
         this.#isEmptyingAdapter = true;
-        setImmediate(() => {
+        // Before any I/O, so that an adapter which does wait for us has nothing to give.
+        process.nextTick(() => {
           this.#isEmptyingAdapter = false;
         });
       } else {

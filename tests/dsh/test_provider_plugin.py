@@ -155,7 +155,7 @@ def test_a_stalled_reader_holds_back_an_adapter_that_heeds_it(bridge, attached, 
     response = bridge.host.begin("tokens=1 then=flood", DEEPSEEK, FLASH)
     [exchange] = eventually(lambda: endpoint.requests)
     settled(lambda: exchange.bytes_sent)
-    for _ in range(6):  # other calls make the heap grow, which is not this one's doing
+    for _ in range(15):  # other calls make the heap grow, which is not this one's doing
         bridge.host.generate("x" * 2_000_000, "a")
     sent = settled(lambda: exchange.bytes_sent)
     assert not exchange.closed.is_set()
