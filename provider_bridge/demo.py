@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from provider_bridge.errors import BridgeError
+from provider_bridge.errors import BridgeError, SettingsError
 
 _LONGEST_TEMPORARY_DIRECTORY = 60  # leaves room for the rest of the socket's path
 
@@ -28,7 +28,8 @@ def scratch_daemon(config: str | None, socket: str | None) -> Iterator[str]:
         with subprocess.Popen(command, env=variables, stdout=pipe, stderr=pipe, text=True) as daemon:
             try:
                 if not daemon.stdout or not daemon.stdout.readline():
-                    raise BridgeError(daemon.communicate()[1].strip().removeprefix("Error: "))
+                    cause = daemon.communicate()[1].strip().removeprefix("Error: ")
+                    raise (SettingsError if daemon.returncode == SettingsError.exit_status else BridgeError)(cause)
                 yield path
             finally:
                 daemon.terminate()

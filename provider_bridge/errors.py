@@ -7,6 +7,10 @@ class BridgeError(Exception):
     code = "BRIDGE_ERROR"
     exit_status = 1
 
+    def __init__(self, message: str, *, mend: str | None = None) -> None:
+        super().__init__(message)
+        self.mend = mend  # a shell command that mends it, or finds what is needed to
+
 
 class SettingsError(BridgeError):
     """A mistake that only a person can mend."""
@@ -19,6 +23,10 @@ class UnsafeSocket(SettingsError):
     """The socket's path, owner or mode breaks a rule."""
 
     code = "UNSAFE_SOCKET"
+
+    def __init__(self, message: str, *, mend: str | None = None, better_path: str | None = None) -> None:
+        super().__init__(message, mend=mend)
+        self.better_path = better_path
 
 
 class SocketInUse(BridgeError):

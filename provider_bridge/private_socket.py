@@ -11,6 +11,7 @@ from provider_bridge.errors import DaemonUnavailable, UnsafeSocket
 
 PATH_BYTES = 100  # leaves room for LINK_SUFFIX in every system's socket address
 LINK_SUFFIX = ".up"
+LOCK_SUFFIX = ".lock"
 
 
 def check_spelling(path: str) -> None:
@@ -18,10 +19,10 @@ def check_spelling(path: str) -> None:
     if not path.isprintable():
         raise UnsafeSocket(f"The socket path must be printable UTF-8, and {path!a} is not. Choose another.")
     if not os.path.isabs(path):
-        raise UnsafeSocket(f"The socket path must be absolute, and {path!r} is not. Use {os.path.abspath(path)}.")
+        raise _wrong_path(f"The socket path must be absolute, and {path!r} is not.", _as_meant(path))
     normalised = "/" + os.path.normpath(path).lstrip("/")
     if path != normalised:
-        raise UnsafeSocket(f"The socket path must be normalised, and {path!r} is not. Use {normalised}.")
+        raise _wrong_path(f"The socket path must be normalised, and {path!r} is not.", normalised)
     if (size := len(path.encode())) > PATH_BYTES:
         raise UnsafeSocket(
             f"The socket path must be at most {PATH_BYTES} bytes, and {path} has {size}. Choose a shorter one."
@@ -36,7 +37,7 @@ def check_path(path: str) -> None:
     while (part := os.path.dirname(part)) != "/":
         if os.path.islink(part):
             physical = os.path.join(os.path.realpath(directory), os.path.basename(path))
-            raise UnsafeSocket(f"The socket path must not pass through a symlink, and {part} is one. Use {physical}.")
+            raise _wrong_path(f"The socket path must not pass through a symlink, and {part} is one.", physical)
     try:
         found = os.stat(directory)
     except FileNotFoundError:
@@ -45,7 +46,13 @@ def check_path(path: str) -> None:
         raise UnsafeSocket(f"Cannot use {directory} for the socket: {error.strerror}. Choose another.") from None
     if not stat.S_ISDIR(found.st_mode):
         raise UnsafeSocket(f"The socket must be in a directory, and {directory} is not one. Choose another path.")
-    _check_private("The socket's directory", directory, found, 0o700)
+    _check_owner("The socket's directory", directory, found)
+    if (mode := stat.S_IMODE(found.st_mode)) != 0o700:
+        cause = f"The socket's directory must have mode 0700, and {directory} has {mode:04o}."
+        if _is_for_the_socket_alone(path, mode):
+            raise _wrong_mode(cause, directory, 0o700)
+        inner = os.path.join(directory, "lwui-provider", os.path.basename(path))
+        raise _wrong_path(f"{cause} The socket needs a directory of its own.", inner)
 
 
 def check_socket(path: str) -> None:
@@ -54,19 +61,48 @@ def check_socket(path: str) -> None:
     found = os.lstat(path)
     if not stat.S_ISSOCK(found.st_mode):
         raise UnsafeSocket(f"{path} is not a socket. Move it away, or choose another path.")
-    _check_private("The socket", path, found, 0o600)
+    _check_owner("The socket", path, found)
+    if (mode := stat.S_IMODE(found.st_mode)) != 0o600:
+        raise _wrong_mode(f"The socket must have mode 0600, and {path} has {mode:04o}.", path, 0o600)
 
 
-def _check_private(what: str, path: str, found: os.stat_result, mode: int) -> None:
+def _check_owner(what: str, path: str, found: os.stat_result) -> None:
     if found.st_uid != os.geteuid():
         raise UnsafeSocket(
             f"{what} must be yours, and {path} belongs to uid {found.st_uid}. Choose a directory of your own."
         )
-    if stat.S_IMODE(found.st_mode) != mode:
-        raise UnsafeSocket(
-            f"{what} must have mode {mode:04o}, and {path} has {stat.S_IMODE(found.st_mode):04o}. "
-            f"Choose a new directory for the socket alone, or run: chmod {mode:o} {shlex.quote(path)}"
-        )
+
+
+def _is_for_the_socket_alone(path: str, directory_mode: int) -> bool:
+    """Only then does closing its directory shut nobody out of anything else."""
+    directory, name = os.path.split(path)
+    if directory_mode & stat.S_ISVTX or directory == os.path.realpath(os.path.expanduser("~")):
+        return False
+    ours = {name + link + lock for link in ("", LINK_SUFFIX) for lock in ("", LOCK_SUFFIX)}
+    try:
+        return ours.issuperset(os.listdir(directory))
+    except OSError:
+        return False
+
+
+def _as_meant(relative: str) -> str | None:
+    """A leading variable is expanded only to a directory, since any other value may be a secret."""
+    if not relative.startswith(("~", "$")):
+        return os.path.abspath(relative)
+    head, _, rest = relative.partition("/")
+    folder = os.path.expandvars(os.path.expanduser(head))
+    return os.path.abspath(f"{folder}/{rest}") if os.path.isabs(folder) and os.path.isdir(folder) else None
+
+
+def _wrong_path(cause: str, better: str | None) -> UnsafeSocket:
+    if better is None or len(os.fsencode(better)) > PATH_BYTES:
+        return UnsafeSocket(f"{cause} Choose another.")
+    return UnsafeSocket(f"{cause} Use {better}.", better_path=better)
+
+
+def _wrong_mode(cause: str, path: str, mode: int) -> UnsafeSocket:
+    mend = f"chmod {mode:o} {shlex.quote(path)}"
+    return UnsafeSocket(f"{cause} Run: {mend}", mend=mend)
 
 
 def peer_is_us(sock: socket.socket) -> bool:

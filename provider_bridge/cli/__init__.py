@@ -3,6 +3,9 @@
 `--help` loads every module here, so each imports its heavy dependencies inside the command that needs them.
 """
 
+import io
+import sys
+
 import click
 
 from provider_bridge import __version__
@@ -15,3 +18,5 @@ COMMANDS = [command for group in (serving, calls, service, usage, settings, host
 @click.version_option(__version__, prog_name="provider-bridge")
 def main() -> None:
     """Use the models of DeepSeek Harness and OpenAI-compatible endpoints through a private Unix socket."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # its encoding may lack our bars, or a model's name

@@ -2,7 +2,9 @@
 
 import click
 
-from provider_bridge.cli import options
+from provider_bridge.cli import notices, options
+
+_Route = tuple[str, str]  # a provider and a model
 
 
 @click.group()
@@ -10,7 +12,7 @@ def host() -> None:
     """Set up a Libre WebUI to use the daemon."""
 
 
-def _provider_and_model(_ctx: click.Context, _param: click.Parameter, route: str | None) -> tuple[str, str] | None:
+def _provider_and_model(_ctx: click.Context, _param: click.Parameter, route: str | None) -> _Route | None:
     from provider_bridge.settings.masking import is_key
 
     if route is None:
@@ -28,9 +30,7 @@ def _provider_and_model(_ctx: click.Context, _param: click.Parameter, route: str
 )
 @click.option("--dry-run", is_flag=True, help="Show the change, and write nothing.")
 @options.common
-def connect(
-    directory: str, route: tuple[str, str] | None, dry_run: bool, config: str | None, socket: str | None
-) -> None:
+def connect(directory: str, route: _Route | None, dry_run: bool, config: str | None, socket: str | None) -> None:
     """Point the Libre WebUI in DIR at the daemon's socket."""
     import textwrap
 
@@ -41,19 +41,23 @@ def connect(
 
     files, socket_path = host_files.find(directory), locate_socket(config, socket)
     private_socket.check_path(socket_path)
+    if not files.show_a_host:
+        notices.warn(f"{files.settings.parent} shows no sign of Libre WebUI: it has no backend/ and no cordis.*.yml.")
+    route, unserved = _as_served(socket_path, route)
     edits = [host_connect.socket_edit(files.settings, socket_path)]
     if route:
         folder = bundle.bundle_folder(socket_path) if dry_run else bundle.ensure_bundle(socket_path)
         edits.append(host_connect.route_edit(files.composition, socket_path, folder / "adapter.js", native_id(*route)))
 
     for edit in edits:
+        would, did = ("Would change", "Changed") if edit.path.exists() else ("Would create", "Created")
         if not dry_run:
             edit.write()
         if edit.obstacle:
             click.echo(f"{edit.path} was not changed: {edit.obstacle}\nPut these lines in it yourself:\n")
             click.echo(textwrap.indent(edit.by_hand, "    "))
         elif edit.changes:
-            click.echo(f"{'Would change' if dry_run else 'Changed'} {edit.path}:")
+            click.echo(f"{would if dry_run else did} {edit.path}:")
             click.echo("".join(f"  {line}\n" for line in edit.changes))
         else:
             click.echo(f"{edit.path} needs no change.\n")
@@ -61,24 +65,26 @@ def connect(
     click.echo("Left to do in Libre WebUI:")
     for number, step in enumerate(host_connect.steps_left(files, routed=route is not None), 1):
         click.echo(f"  {number}. {step}")
-    if warning := _unserved(socket_path, route):
-        click.echo(f"Warning: {warning}", err=True)
+    if unserved:
+        notices.warn(unserved)
     if any(edit.obstacle for edit in edits):
         raise SystemExit(1)
 
 
-def _unserved(socket_path: str, route: tuple[str, str] | None) -> str | None:
-    """What would stop the host's first call."""
+def _as_served(socket_path: str, route: _Route | None) -> tuple[_Route | None, str | None]:
+    """The route as the catalog splits it, since a provider's id may hold a slash; and what would stop a first call."""
     from provider_bridge import BlockingClient
     from provider_bridge.errors import BridgeError
 
     try:
-        models = BlockingClient(socket_path).catalog().models
+        served = {model.id: (model.provider_id, model.model) for model in BlockingClient(socket_path).catalog().models}
     except BridgeError as error:
-        return str(error)
-    if route and route not in {(model.provider_id, model.model) for model in models}:
-        return f"The daemon does not serve {'/'.join(route)} at present. See: provider-bridge models"
-    return None
+        return route, str(error)
+    if route is None:
+        return None, None
+    if (name := "/".join(route)) in served:
+        return served[name], None
+    return route, f"The daemon does not serve {name} at present. See: provider-bridge models"
 
 
 @host.command()

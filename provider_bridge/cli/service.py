@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from provider_bridge.cli import options
+from provider_bridge.cli import notices, options
 
 if TYPE_CHECKING:
-    from provider_bridge.deploy.steps import Steps
+    from provider_bridge.deploy.worklog import Worklog
 
 _dry_run = click.option("--dry-run", is_flag=True, help="Show the steps, and change nothing.")
 
@@ -34,7 +34,7 @@ def unit(config: str | None, socket: str | None) -> None:
     private_socket.check_path(target.socket_path())
     click.echo(target.unit_text(), nl=False)
     for advice in unit_variables.left_behind().values():
-        click.echo(f"Warning: {advice}", err=True)
+        notices.warn(advice)
 
 
 @click.command()
@@ -47,12 +47,12 @@ def install(config: str | None, socket: str | None, profile: str | None, dry_run
     Run it again after an upgrade.
     """
     from provider_bridge.deploy.install import install
-    from provider_bridge.deploy.steps import Steps
     from provider_bridge.deploy.target import Target
+    from provider_bridge.deploy.worklog import Worklog
 
-    steps = Steps(dry_run, click.echo)
-    install(Target(config, socket), profile, steps)
-    _conclude(steps)
+    work = Worklog(dry_run, click.echo)
+    install(Target(config, socket), profile, work)
+    _conclude(work)
 
 
 @click.command()
@@ -61,22 +61,22 @@ def install(config: str | None, socket: str | None, profile: str | None, dry_run
 @options.common
 def uninstall(config: str | None, socket: str | None, profile: str | None, dry_run: bool) -> None:
     """Undo `install`, keeping settings, keys and usage."""
-    from provider_bridge.deploy.steps import Steps
     from provider_bridge.deploy.uninstall import uninstall
+    from provider_bridge.deploy.worklog import Worklog
 
-    steps = Steps(dry_run, click.echo)
-    uninstall(profile, steps)
-    _conclude(steps)
+    work = Worklog(dry_run, click.echo)
+    uninstall(profile, work)
+    _conclude(work)
 
 
-def _conclude(steps: "Steps") -> None:
-    if steps.left_to_do:
+def _conclude(work: "Worklog") -> None:
+    if work.left_to_do:
         click.echo("\nLeft to do:")
-    for number, step in enumerate(steps.left_to_do, 1):
+    for number, step in enumerate(work.left_to_do, 1):
         click.echo(f"  {number}. {step}".replace("\n", "\n     "))
-    for error in steps.errors:
+    for error in work.errors:
         click.echo(f"\nError: {error}", err=True)
-    if steps.errors:
+    if work.errors:
         raise SystemExit(1)
 
 

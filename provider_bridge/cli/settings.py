@@ -2,7 +2,7 @@
 
 import click
 
-from provider_bridge.cli import options
+from provider_bridge.cli import notices, options
 
 _SWITCH_WAIT_SECONDS = 3.0
 
@@ -18,10 +18,15 @@ def show_config(as_json: bool, config: str | None, socket: str | None) -> None:
     from provider_bridge.settings.keys import Keys
     from provider_bridge.settings.load import document_path, load_settings
 
+    notices.warn_if_service_reads_another(config)
     settings, keys = load_settings(config, socket), Keys()
     rows, key_rows = report.setting_rows(settings), report.key_rows(settings, keys)
     skipped = {masking.masked(route): cause for route, cause in settings.skipped_routes.items()}
-    warnings = [*settings.warnings, *filter(None, [keys.problem]), *keys.warnings]
+    warnings = [
+        *settings.warnings,
+        *filter(None, [_socket_problem(settings.socket_path), keys.problem]),
+        *keys.warnings,
+    ]
     if as_json:
         shown = {
             "document": settings.document and str(settings.document),
@@ -38,7 +43,19 @@ def show_config(as_json: bool, config: str | None, socket: str | None) -> None:
     for route, cause in skipped.items():
         click.echo(f"Skipped {route}: {cause}", err=True)
     for warning in warnings:
-        click.echo(f"Warning: {warning}", err=True)
+        notices.warn(warning)
+
+
+def _socket_problem(path: str | None) -> str | None:
+    from provider_bridge import private_socket
+    from provider_bridge.errors import UnsafeSocket
+
+    try:
+        if path:
+            private_socket.check_path(path)
+    except UnsafeSocket as error:
+        return str(error)
+    return None
 
 
 @click.command()
@@ -58,6 +75,7 @@ def init(kind: str, config: str | None, socket: str | None) -> None:
     if socket is not None:
         socket = os.path.expanduser(socket)
         private_socket.check_spelling(socket)
+    notices.warn_if_service_reads_another(config)
     path, starter = document_path(config), starters.STARTERS[kind]
     if not starters.create(path, starters.document_text(kind, socket)):
         raise BridgeError(f"{path} already exists, and was left as it is. Edit it, or name a new file with --config.")
@@ -96,28 +114,42 @@ def disable(config: str | None, socket: str | None) -> None:
 def _turn(on: bool, config: str | None, socket: str | None) -> None:
     from provider_bridge.errors import DaemonUnavailable, SettingsError
     from provider_bridge.settings import switch, variables
-    from provider_bridge.settings.load import load_settings
 
-    settings = load_settings(config, socket)
-    if pin := settings.enabled_pin:
-        mend = "Unset that variable" if pin == variables.ENABLED else "Remove that line"
-        raise SettingsError(
-            f"features.enabled is pinned to {str(settings.enabled).lower()} by {pin}, so nothing was changed. "
-            f"{mend} to let `enable` and `disable` decide."
-        )
+    socket_path, was_on = _socket_unless_pinned(config, socket), switch.is_on()
     done = "Enabled." if on else "Disabled."
     switch.turn(on)
     try:
-        if settings.socket_path and not _daemon_follows(settings.socket_path, on):
-            switch.turn(settings.enabled)
+        if socket_path and not _daemon_follows(socket_path, on):
+            switch.turn(was_on)
             raise SettingsError(
-                f"The daemon on {settings.socket_path} did not follow, so nothing was changed. It is pinned by "
+                f"The daemon on {socket_path} did not follow, so nothing was changed. It is pinned by "
                 f"{variables.ENABLED} in its environment or features.enabled in its document, "
                 "or it has another XDG_STATE_HOME."
             )
     except DaemonUnavailable:
         done += " No daemon is running; this holds when one starts."
     click.echo(done)
+
+
+def _socket_unless_pinned(config: str | None, socket: str | None) -> str | None:
+    from provider_bridge.errors import SettingsError
+    from provider_bridge.settings import variables
+    from provider_bridge.settings.load import load_settings, locate_socket
+
+    try:
+        settings = load_settings(config, socket)
+    except SettingsError as error:
+        # The daemon goes on with its last good settings. If those pin it, it will not follow.
+        socket_path = locate_socket(config, socket)
+        notices.warn(str(error))
+        return socket_path
+    if pin := settings.enabled_pin:
+        mend = "Unset that variable" if pin == variables.ENABLED else "Remove that line"
+        raise SettingsError(
+            f"features.enabled is pinned to {str(settings.enabled).lower()} by {pin}, so nothing was changed. "
+            f"{mend} to let `enable` and `disable` decide."
+        )
+    return settings.socket_path
 
 
 def _daemon_follows(socket_path: str, on: bool) -> bool:

@@ -1,10 +1,11 @@
 """`usage`: what each model cost, how fast it was and how often it failed."""
 
-from typing import TYPE_CHECKING, TextIO
+from typing import TYPE_CHECKING
 
 import click
 
-from provider_bridge.cli import options
+from provider_bridge.cli import notices, options
+from provider_bridge.errors import BridgeError
 
 if TYPE_CHECKING:
     from provider_bridge.settings.schema import Tariffs
@@ -24,10 +25,22 @@ def _boundary(context: click.Context, option: click.Parameter, text: str | None)
         raise click.BadParameter(str(error)) from None
 
 
-def _tariffs(config: str | None, socket: str | None) -> "Tariffs":
-    from provider_bridge.settings.load import load_settings
+def _tariffs(config: str | None, socket: str | None, reprice: bool) -> "Tariffs":
+    from provider_bridge.settings.load import document_path, load_settings
 
-    return load_settings(config, socket).tariffs
+    notices.warn_if_service_reads_another(config)
+    tariffs = load_settings(config, socket).tariffs
+    if reprice and not tariffs:
+        notices.warn(f"--reprice found no tariffs in {document_path(config)}, so every call shows as unpriced.")
+    return tariffs
+
+
+def _write_page(path: str, page: str) -> None:
+    try:
+        with click.open_file(path, "w", "utf-8") as file:
+            file.write(page)
+    except OSError as error:
+        raise BridgeError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 @click.command()
@@ -41,7 +54,9 @@ def _tariffs(config: str | None, socket: str | None) -> "Tariffs":
 @click.option("--reprice", is_flag=True, help="Use today's prices, not those in force when each call ran.")
 @options.as_json
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
-@click.option("--html", metavar="FILE", type=click.File("w", "utf-8"), help="Write a page of charts.")
+@click.option(
+    "--html", metavar="FILE", type=click.Path(allow_dash=True, readable=False), help="Write a page of charts."
+)
 @options.common
 def usage(
     since: int | None,
@@ -50,7 +65,7 @@ def usage(
     reprice: bool,
     as_json: bool,
     as_csv: bool,
-    html: TextIO | None,
+    html: str | None,
     config: str | None,
     socket: str | None,
 ) -> None:
@@ -68,11 +83,11 @@ def usage(
     if since is not None and until is not None and since >= until:
         raise click.UsageError("--since is later than --until, which leaves no day to show.")
     # Only prices come from the settings, so a mistake in a document that nobody named does not hide the ledger.
-    tariffs = _tariffs(config, socket) if reprice or config else None
+    tariffs = _tariffs(config, socket, reprice) if reprice or config else None
     slots, cells = reader.read(state_dir(), Period(since, until), tariffs if reprice else None)
     report = Report.of(slots, cells, by, reprice)
     if html is not None:
-        html.write(dashboard.as_html(report))
+        _write_page(html, dashboard.as_html(report))
     elif as_json or as_csv:
         click.echo(exports.as_json(report) if as_json else exports.as_csv(report), nl=False)
     else:

@@ -52,18 +52,26 @@ def bundle_folder(socket_path: str) -> Path:
     return paths.state_dir() / f"bundle-{hashlib.sha256(os.fsencode(socket_path)).hexdigest()[:8]}"
 
 
+def outdated_files(folder: Path, socket_path: str) -> dict[str, bytes]:
+    """What this release would write, where the bundle in the folder differs."""
+    return {
+        name: content
+        for name, content in bundle_files(socket_path).items()
+        if not (folder / name).is_file() or (folder / name).read_bytes() != content
+    }
+
+
 def ensure_bundle(socket_path: str) -> Path:
-    """Write that bundle, or bring it up to date in place, since DSH and the host link to it."""
+    """Write the bundle for a socket, or bring it up to date in place, since DSH and the host link to it."""
     folder = bundle_folder(socket_path)
     try:
-        paths.make_state_dir()
+        paths.make_private_dir(paths.state_dir())
         if not folder.exists():
             write_bundle(folder, socket_path)
-        for name, content in bundle_files(socket_path).items():
-            file, draft = folder / name, folder / f".{name}.new"
-            if not file.exists() or file.read_bytes() != content:
-                draft.write_bytes(content)
-                draft.replace(file)
+        for name, content in outdated_files(folder, socket_path).items():
+            draft = folder / f".{name}.new"
+            draft.write_bytes(content)
+            draft.replace(folder / name)
     except OSError as error:
         raise BridgeError(f"Cannot write {folder}: {error.strerror}.") from None
     return folder

@@ -58,9 +58,3 @@ def removal_of_original() -> str:
     """The command that takes the original plugin out of every profile; empty if none has it."""
     commands = (profile.plugin_command("remove", ORIGINAL_PLUGIN) for profile in having(ORIGINAL_PLUGIN))
     return " && ".join(map(shlex.join, commands))
-
-
-def outdated_files(folder: Path, socket_path: str) -> set[str]:
-    """Where a bundle differs from the one that this release would write."""
-    wanted = bundle.bundle_files(socket_path)
-    return {name for name in wanted if not (folder / name).is_file() or (folder / name).read_bytes() != wanted[name]}

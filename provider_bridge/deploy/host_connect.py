@@ -4,9 +4,9 @@ import textwrap
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from provider_bridge.deploy import host_files, host_rows
+from provider_bridge.deploy import atomic, host_files, host_rows
 from provider_bridge.deploy.host_rows import ADAPTER_ID, BRIDGE_ID
-from provider_bridge.deploy.host_yaml import Steps, UnsafeEdit, block, with_value
+from provider_bridge.deploy.host_yaml import KeyPath, UnsafeEdit, block, with_value
 from provider_bridge.errors import SettingsError
 from provider_bridge.settings import document, variables
 from provider_bridge.settings.masking import masked
@@ -23,8 +23,8 @@ class Edit:
     changes: list[str] = field(default_factory=list)  # not a diff, whose other lines could hold secrets
     obstacle: str | None = None
 
-    def set(self, steps: Steps, value: object, shown: str, old: Value | None = None) -> None:
-        edited = with_value(self.text, self.path, steps, value)
+    def set(self, keys: KeyPath, value: object, shown: str, old: Value | None = None) -> None:
+        edited = with_value(self.text, self.path, keys, value)
         if edited == self.text:
             return
         self.text = edited
@@ -35,13 +35,13 @@ class Edit:
     def write(self) -> None:
         if self.changes and not self.obstacle:
             try:
-                host_files.replace(self.path, self.text)
+                atomic.replace(self.path, self.text)
             except OSError as error:
                 self.obstacle = f"it cannot be written: {error.strerror}"
 
 
 def socket_edit(path: Path, socket_path: str) -> Edit:
-    edit = Edit(path, block({"nativeProvider": {"socketPath": socket_path}}))
+    edit = Edit(path, document.socket_section(socket_path))
     try:
         edit.text = host_files.read(path)
         old = document.parse(edit.text, path)["nativeProvider"]["socketPath"]

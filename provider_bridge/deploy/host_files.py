@@ -1,8 +1,6 @@
-"""Where a Libre WebUI keeps its two documents, and how one is replaced."""
+"""Where a Libre WebUI keeps its two documents."""
 
 import os
-import shutil
-import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,13 +12,19 @@ class HostFiles(NamedTuple):
     settings: Path
     composition: Path
 
+    @property
+    def show_a_host(self) -> bool:
+        folder = self.settings.parent
+        return folder.name == "backend" or _has_documents(folder)
+
 
 def find(directory: str) -> HostFiles:
     """A checkout keeps them in `backend`, so its root will do too."""
     folder = Path(os.path.abspath(os.path.expanduser(directory)))
     if not folder.is_dir():
         raise BridgeError(f"{folder} is not a directory. Name the one that holds Libre WebUI's {paths.DOCUMENT_NAME}.")
-    folder = next((place for place in (folder, folder / "backend") if any(place.glob("cordis.*.yml"))), folder)
+    if not _has_documents(folder) and (folder / "backend").is_dir():
+        folder /= "backend"
     return HostFiles(folder / paths.DOCUMENT_NAME, folder / "cordis.patch.yml")
 
 
@@ -28,21 +32,5 @@ def read(path: Path) -> str:
     return document.read_text(path) if os.path.lexists(path) else ""
 
 
-def replace(path: Path, text: str) -> None:
-    """Atomically. A symlink stays one, and the file keeps its mode and owner."""
-    target = path.resolve()
-    if target.exists():
-        os.close(os.open(target, os.O_WRONLY))  # a rename would get past a file made read-only on purpose
-    descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(text.encode())
-            file.flush()
-            os.fsync(descriptor)
-        if target.exists():
-            os.chown(draft, target.stat().st_uid, target.stat().st_gid)
-            shutil.copymode(target, draft)
-        os.replace(draft, target)
-    except BaseException:
-        os.unlink(draft)
-        raise
+def _has_documents(folder: Path) -> bool:
+    return any(folder.glob("cordis.*.yml"))

@@ -14,7 +14,7 @@ import yaml
 from provider_bridge.errors import SettingsError
 from provider_bridge.settings import document
 
-Steps = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 
 _BOM = "\ufeff"
 
@@ -27,14 +27,14 @@ def block(data: object) -> str:
     return yaml.safe_dump(data, sort_keys=False, allow_unicode=True, width=1 << 20)
 
 
-def with_value(text: str, path: Path, steps: Steps, value: object) -> str:
-    """The text with `value` at `steps`. A missing mapping is added, and the index just past an array's end appends."""
+def with_value(text: str, path: Path, keys: KeyPath, value: object) -> str:
+    """The text with `value` at `keys`. A missing mapping is added, and the index just past an array's end appends."""
     before = document.parse(text, path).plain()
-    wanted = _changed(before, steps, value)
+    wanted = _changed(before, keys, value)
     if wanted == before:
         return text
     body = text.removeprefix(_BOM)
-    edited = _Splicer(body).set(document.compose(body, path), steps, value)
+    edited = _Splicer(body).set(document.compose(body, path), keys, value)
     try:
         if document.parse(edited, path).plain() == wanted:
             return text.removesuffix(body) + edited
@@ -43,10 +43,10 @@ def with_value(text: str, path: Path, steps: Steps, value: object) -> str:
     raise UnsafeEdit("an anchor, a merge key or its layout would make the change reach other values")
 
 
-def _changed(data: Any, steps: Steps, value: object) -> object:
-    if not steps:
+def _changed(data: Any, keys: KeyPath, value: object) -> object:
+    if not keys:
         return value
-    step, rest = steps[0], steps[1:]
+    step, rest = keys[0], keys[1:]
     if isinstance(step, int) and isinstance(items := data or [], list):
         return [*items[:step], _changed(items[step] if step < len(items) else None, rest, value), *items[step + 1 :]]
     if isinstance(step, str) and isinstance(entries := data or {}, dict):
@@ -68,13 +68,13 @@ class _Splicer:
         self._text = text
         self._newline = "\r\n" if "\r\n" in text else "\n"
 
-    def set(self, root: yaml.Node | None, steps: Steps, value: object) -> str:
+    def set(self, root: yaml.Node | None, keys: KeyPath, value: object) -> str:
         if root is None or _is_null(root):
-            return self._insert_lines(len(self._text), block(_changed(None, steps, value)), 0)
+            return self._insert_lines(len(self._text), block(_changed(None, keys, value)), 0)
         node: yaml.Node = root
-        for depth, step in enumerate(steps):
+        for depth, step in enumerate(keys):
             key, child = self._child(node, step)
-            added = _changed(None, steps[depth + 1 :], value)
+            added = _changed(None, keys[depth + 1 :], value)
             if child is None:
                 return self._add(node, [added] if isinstance(step, int) else {step: added}, at_root=node is root)
             if key and _is_null(child) and isinstance(added, dict) and not self._is_flow(node):

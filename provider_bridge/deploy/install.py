@@ -7,42 +7,41 @@ import time
 from functools import partial
 from pathlib import Path
 
-import yaml
-
 import provider_bridge
 from provider_bridge import private_socket
-from provider_bridge.deploy import bundle, dsh_profiles, host_files, occupant, systemctl, unit, unit_variables
+from provider_bridge.deploy import atomic, bundle, dsh_profiles, occupant, systemctl, unit, unit_variables
 from provider_bridge.deploy.dsh_profiles import Profile
-from provider_bridge.deploy.steps import Steps
 from provider_bridge.deploy.target import Target
+from provider_bridge.deploy.worklog import Worklog
 from provider_bridge.errors import BridgeError, SettingsError
 from provider_bridge.protocol.health import Health
+from provider_bridge.settings.document import socket_section
 from provider_bridge.settings.keys import Keys
 from provider_bridge.settings.schema import Settings
 
 _SETTLING_SECONDS = 3  # DSH reconnects within 2
 
 
-def install(asked: Target, profile: str | None, steps: Steps) -> None:
+def install(asked: Target, profile: str | None, work: Worklog) -> None:
     target = asked.or_as_installed()
     settings, socket_path, installed = target.settings(), target.socket_path(), unit.installed()
     private_socket.check_path(socket_path)
     if systemctl.is_present():
         _check_unit_can_be_written(target, settings, installed)
     if target != asked:
-        steps.say(f"Keeping the service's options: {shlex.join(target.options())}")
+        work.say(f"Keeping the service's options: {shlex.join(target.options())}")
 
     named = [Profile(profile)] if profile else dsh_profiles.set_up_by_install()
-    with steps.part():
-        _lend_dsh(named or [Profile(dsh_profiles.DEFAULT)], socket_path, steps)
-    with steps.part():
-        _set_up_service(target, installed, steps)
+    with work.part():
+        _lend_dsh(named or [Profile(dsh_profiles.DEFAULT)], socket_path, work)
+    with work.part():
+        _set_up_service(target, installed, work)
     if removal := dsh_profiles.removal_of_original():
-        steps.leave("Take the original plugin out of DSH, and restart DSH. By default both use one socket:", removal)
+        work.leave("Take the original plugin out of DSH, and restart DSH. By default both use one socket:", removal)
     if systemctl.is_present():
-        _tell_what_only_the_shell_has(settings, steps)
-    if not steps.errors:
-        _tell_host_settings(target, steps)
+        _tell_what_only_the_shell_has(settings, work)
+    if not work.errors:
+        _tell_host_settings(target, work)
 
 
 def _check_unit_can_be_written(target: Target, settings: Settings, installed: unit.Installed) -> None:
@@ -57,43 +56,43 @@ def _check_unit_can_be_written(target: Target, settings: Settings, installed: un
             raise SettingsError(f"{advice} Without it the service would call another endpoint, so nothing was changed.")
 
 
-def _lend_dsh(profiles: list[Profile], socket_path: str, steps: Steps) -> None:
+def _lend_dsh(profiles: list[Profile], socket_path: str, work: Worklog) -> None:
     folder = bundle.bundle_folder(socket_path)
     if "\\" in str(folder):
         raise BridgeError(f"DSH cannot link to {folder}: pnpm reads a backslash as a slash. Change XDG_STATE_HOME.")
-    if renewed := bool(dsh_profiles.outdated_files(folder, socket_path)):
-        steps.do(f"write the bundle to {folder}", partial(bundle.ensure_bundle, socket_path))
+    if renewed := bool(bundle.outdated_files(folder, socket_path)):
+        work.do(f"write the bundle to {folder}", partial(bundle.ensure_bundle, socket_path))
     for profile in profiles:
         adding = profile.plugin_command("add", str(folder))
         if profile.links_to(folder):
-            steps.say(f"DSH's profile {profile.name} has the bundle")
+            work.say(f"DSH's profile {profile.name} has the bundle")
             if not renewed:
                 continue
         elif shutil.which("dsh"):
-            steps.run(adding)
+            work.run(adding)
         else:
-            steps.leave("dsh is not on the PATH. To lend DSH's models, run this and restart DSH:", shlex.join(adding))
+            work.leave("dsh is not on the PATH. To lend DSH's models, run this and restart DSH:", shlex.join(adding))
             continue
-        steps.leave("Start or restart DSH, so that it loads the bundle:", profile.boot_command())
+        work.leave("Start or restart DSH, so that it loads the bundle:", profile.boot_command())
 
 
-def _set_up_service(target: Target, installed: unit.Installed, steps: Steps) -> None:
+def _set_up_service(target: Target, installed: unit.Installed, work: Worklog) -> None:
     socket_path, state = target.socket_path(), systemctl.state()
-    rewritten = systemctl.is_present() and _write_unit(target, installed, steps)
+    rewritten = systemctl.is_present() and _write_unit(target, installed, work)
     # The service runs on even when its unit file has been removed.
     is_serving = state is not None and state.is_active and installed.option("--socket") in (None, socket_path)
     if state and (rewritten or state.needs_reload):
-        steps.run(systemctl.command("daemon-reload"))
+        work.run(systemctl.command("daemon-reload"))
     if state and not state.is_enabled:
         # By path, which works even if the manager's XDG_CONFIG_HOME is not this shell's.
-        steps.run(systemctl.command("enable", str(unit.path())))
+        work.run(systemctl.command("enable", str(unit.path())))
 
     listening = occupant.is_listening(socket_path)
     health = occupant.health(socket_path)
     if listening and not (health or is_serving):
         raise _blocked(occupant.stranger(socket_path), target)
     if state is None:
-        _leave_starting(target, listening, steps)
+        _leave_starting(target, listening, work)
         return
     if listening and not is_serving:
         raise BridgeError(
@@ -101,16 +100,16 @@ def _set_up_service(target: Target, installed: unit.Installed, steps: Steps) -> 
             f"Stop it, then run: {target.command('install')}"
         )
     if rewritten or not health or _started_before_last_change(socket_path):
-        _restart(target, state, steps)
-    if not steps.dry_run:
-        _report_health(target, _await_health(socket_path, before=health), steps)
+        _restart(target, state, work)
+    if not work.dry_run:
+        _report_health(target, _await_health(socket_path, before=health), work)
 
 
-def _write_unit(target: Target, installed: unit.Installed, steps: Steps) -> bool:
+def _write_unit(target: Target, installed: unit.Installed, work: Worklog) -> bool:
     """Whether the file changes."""
     text, path = target.unit_text(), unit.path()
     if installed.condition == "edited":
-        steps.leave(
+        work.leave(
             f"{path} has been edited, so it was not renewed. Move your changes to a drop-in, then renew it:",
             shlex.join(systemctl.command("edit", unit.NAME)),
             f"rm {shlex.quote(str(path))} && {target.command('install')}",
@@ -120,17 +119,17 @@ def _write_unit(target: Target, installed: unit.Installed, steps: Steps) -> bool
 
     def write() -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        host_files.replace(path, text)
+        atomic.replace(path, text)
 
-    steps.do(f"write {path}", write)
+    work.do(f"write {path}", write)
     if installed.text:
         before, after = installed.text.splitlines()[1:], text.splitlines()[1:]
         for sign, lines, others in (("-", before, after), ("+", after, before)):
             for line in lines:
                 if line not in others:
-                    steps.say(f"  {sign} {line}")
+                    work.say(f"  {sign} {line}")
     elif names := unit_variables.from_shell():
-        steps.say(f"  with this shell's {', '.join(names)}")
+        work.say(f"  with this shell's {', '.join(names)}")
     return True
 
 
@@ -140,11 +139,11 @@ def _started_before_last_change(socket_path: str) -> bool:
     return os.stat(socket_path).st_mtime_ns < max(file.stat().st_ctime_ns for file in files)
 
 
-def _restart(target: Target, state: systemctl.State, steps: Steps) -> None:
+def _restart(target: Target, state: systemctl.State, work: Worklog) -> None:
     if state.has_failed:
-        steps.run(systemctl.command("reset-failed", unit.NAME))  # it may have used up its starts
+        work.run(systemctl.command("reset-failed", unit.NAME))  # it may have used up its starts
     try:
-        steps.run(systemctl.command("restart", unit.NAME))  # returns once the daemon has said that it is ready
+        work.run(systemctl.command("restart", unit.NAME))  # returns once the daemon has said that it is ready
     except BridgeError as error:
         if leftover := occupant.leftover(target.socket_path()):
             raise _blocked(leftover, target) from None
@@ -171,43 +170,43 @@ def _await_health(socket_path: str, before: Health | None) -> Health:
     raise BridgeError(f"The service does not answer on {socket_path}. See why: {systemctl.SHOW_LOG}")
 
 
-def _report_health(target: Target, health: Health, steps: Steps) -> None:
-    steps.say(f"provider-bridge {health.version} is serving on {target.socket_path()}")
+def _report_health(target: Target, health: Health, work: Worklog) -> None:
+    work.say(f"provider-bridge {health.version} is serving on {target.socket_path()}")
     for service in health.services:
         if service.state in ("degraded", "failed"):
-            steps.say(f"  {service.name}: {service.detail}")
+            work.say(f"  {service.name}: {service.detail}")
     if not health.enabled:
-        steps.leave("The bridge is disabled. Turn it on:", target.command("enable"))
+        work.leave("The bridge is disabled. Turn it on:", target.command("enable"))
     elif not health.ready:
-        steps.leave("It has no model until DSH attaches. To serve an endpoint directly:", target.command("init"))
+        work.leave("It has no model until DSH attaches. To serve an endpoint directly:", target.command("init"))
 
 
-def _leave_starting(target: Target, is_running: bool, steps: Steps) -> None:
+def _leave_starting(target: Target, is_running: bool, work: Worklog) -> None:
     cause = "No systemd user manager answers" if systemctl.is_present() else "systemd was not found"
-    steps.leave(f"{cause}. {'Restart' if is_running else 'Run'} the daemon yourself:", target.command("serve"))
+    work.leave(f"{cause}. {'Restart' if is_running else 'Run'} the daemon yourself:", target.command("serve"))
     if systemctl.is_present():
         enabling = shlex.join(systemctl.command("enable", "--now", str(unit.path())))
-        steps.leave("Or start the service from a login session, which has a manager:", enabling)
+        work.leave("Or start the service from a login session, which has a manager:", enabling)
 
 
-def _tell_what_only_the_shell_has(settings: Settings, steps: Steps) -> None:
+def _tell_what_only_the_shell_has(settings: Settings, work: Worklog) -> None:
     keys = Keys()
     if keys.problem:
-        steps.leave(keys.problem)
+        work.leave(keys.problem)
     for name in sorted({route.api_key_env for route in settings.routes.values() if route.api_key_env}):
         source = keys.source(name)
         if source.in_environment and not source.line:
-            steps.leave(
+            work.leave(
                 f"Only this shell has {name}, and the service will not see it. Copy it to the key file:",
                 unit_variables.saving_command(name, Path(keys.path)),
             )
     for name, advice in unit_variables.left_behind().items():
         saving = unit_variables.saving_command(name, unit_variables.private_file())
-        steps.leave(advice, saving, shlex.join(systemctl.command("restart", unit.NAME)))
+        work.leave(advice, saving, shlex.join(systemctl.command("restart", unit.NAME)))
 
 
-def _tell_host_settings(target: Target, steps: Steps) -> None:
-    setting = yaml.safe_dump({"nativeProvider": {"socketPath": target.socket_path()}}, allow_unicode=True, width=1000)
+def _tell_host_settings(target: Target, work: Worklog) -> None:
+    setting = socket_section(target.socket_path())
     connecting = target.command("host", "connect", "DIR")
-    steps.leave(f"Put this in Libre WebUI's cordis.config.yml, or let `{connecting}` do it:", *setting.splitlines())
-    steps.leave("Check the whole chain:", target.command("doctor"))
+    work.leave(f"Put this in Libre WebUI's cordis.config.yml, or let `{connecting}` do it:", *setting.splitlines())
+    work.leave("Check the whole chain:", target.command("doctor"))

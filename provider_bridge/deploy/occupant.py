@@ -11,6 +11,7 @@ from provider_bridge.client.blocking import BlockingClient
 from provider_bridge.deploy import dsh_profiles
 from provider_bridge.errors import BridgeError, DaemonUnavailable
 from provider_bridge.protocol.health import Health
+from provider_bridge.wire import ownership
 
 
 class Obstacle(NamedTuple):
@@ -48,7 +49,8 @@ def stranger(path: str) -> Obstacle:
 
 
 def leftover(path: str) -> Obstacle | None:
-    if os.path.lexists(path) and not is_listening(path):
+    """A stale socket that the daemon would refuse to replace."""
+    if os.path.lexists(path) and not is_listening(path) and not ownership.is_ours(path):
         message = f"{path} is left from a process that died. The daemon replaces only a socket that it made itself."
         return Obstacle(message, f"rm {shlex.quote(path)}")
     return None

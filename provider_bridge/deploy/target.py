@@ -23,7 +23,7 @@ class Target(NamedTuple):
         config, socket = self
         installed = unit.installed()
         earlier_config, earlier_socket = installed.option("--config"), installed.option("--socket")
-        if not config and self.document == paths.default_document() and os.path.exists(earlier_config or ""):
+        if not config and self.document == paths.default_document():
             config = earlier_config
         if socket is None and earlier_socket != paths.default_socket() and _names_no_socket(config):
             socket = earlier_socket
@@ -34,10 +34,10 @@ class Target(NamedTuple):
         return document_path(self.config)
 
     def settings(self) -> Settings:
-        return load_settings(self.config, self.socket)
+        return load_settings(self._present_config(), self.socket)
 
     def socket_path(self) -> str:
-        return locate_socket(self.config, self.socket)
+        return locate_socket(self._present_config(), self.socket)
 
     def unit_text(self) -> str:
         return unit.text(self.document, self.socket_path())
@@ -49,6 +49,16 @@ class Target(NamedTuple):
     def command(self, *words: str) -> str:
         """One of our commands, for the user to run."""
         return shlex.join(["provider-bridge", *words, *self.options()])
+
+    def _present_config(self) -> str | None:
+        """Going on with the defaults in place of the service's document would drop every route."""
+        if self.config and not os.path.exists(self.config) and self.config == unit.installed().option("--config"):
+            raise SettingsError(
+                f"{self.config}: no such file, though the service reads it and cannot start without it. "
+                "Put it back, or give its new place to `provider-bridge install --config`.",
+                mend=f"find ~ -name {shlex.quote(self.document.name)}",
+            )
+        return self.config
 
 
 def _names_no_socket(config: str | None) -> bool:

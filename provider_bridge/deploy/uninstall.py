@@ -8,58 +8,58 @@ from itertools import count
 
 from provider_bridge.deploy import bundle, dsh_profiles, systemctl, unit
 from provider_bridge.deploy.dsh_profiles import Profile
-from provider_bridge.deploy.steps import Steps
+from provider_bridge.deploy.worklog import Worklog
 from provider_bridge.settings import paths
 
 
-def uninstall(profile: str | None, steps: Steps) -> None:
-    with steps.part():
-        _remove_service(steps)
+def uninstall(profile: str | None, work: Worklog) -> None:
+    with work.part():
+        _remove_service(work)
     for linked in [Profile(profile)] if profile else dsh_profiles.set_up_by_install():
-        with steps.part():
-            _remove_from_profile(linked, steps)
-    steps.say(f"Settings and keys stay in {paths.config_dir()}, and usage in {paths.state_dir()}")
+        with work.part():
+            _remove_from_profile(linked, work)
+    work.say(f"Settings and keys stay in {paths.config_dir()}, and usage in {paths.state_dir()}")
     # Nothing records which hosts load the adapter from a bundle, and their engines would fail without the file.
     if folders := sorted(map(str, paths.state_dir().glob("bundle-*"))):
-        steps.leave(
+        work.leave(
             "If `host connect --route` gave a Libre WebUI the dsh-native row, take that out. Then the bundle can go:",
             shlex.join(["rm", "-r", *folders]),
         )
 
 
-def _remove_service(steps: Steps) -> None:
+def _remove_service(work: Worklog) -> None:
     installed, path = unit.installed(), unit.path()
     if not installed.is_ours:
         foreign = f"{path} is not a file that provider-bridge wrote, so it stays"
-        steps.say(foreign if installed.condition == "foreign" else "No service is installed")
+        work.say(foreign if installed.condition == "foreign" else "No service is installed")
         return
     state = systemctl.state()
     if state:
-        steps.run(systemctl.command("stop", unit.NAME))
+        work.run(systemctl.command("stop", unit.NAME))
         if state.has_failed:
-            steps.run(systemctl.command("reset-failed", unit.NAME))
-        steps.run(systemctl.command("disable", unit.NAME))
+            work.run(systemctl.command("reset-failed", unit.NAME))
+        work.run(systemctl.command("disable", unit.NAME))
     else:
         if (link := path.parent / "default.target.wants" / unit.NAME).is_symlink():
-            steps.do(f"remove {link}", link.unlink)
+            work.do(f"remove {link}", link.unlink)
         stopping = shlex.join(systemctl.command("stop", unit.NAME))
-        steps.leave("No systemd user manager answers. If the service runs in a login session, stop it there:", stopping)
+        work.leave("No systemd user manager answers. If the service runs in a login session, stop it there:", stopping)
 
     if installed.condition == "edited":
         copy = next(name for number in count(1) if not os.path.lexists(name := f"{path}.edited-{number}"))
-        steps.do(f"keep the unit, which has been edited, as {copy}", partial(path.rename, copy))
+        work.do(f"keep the unit, which has been edited, as {copy}", partial(path.rename, copy))
     else:
-        steps.do(f"remove {path}", path.unlink)
+        work.do(f"remove {path}", path.unlink)
     if state:
-        steps.run(systemctl.command("daemon-reload"))
+        work.run(systemctl.command("daemon-reload"))
 
 
-def _remove_from_profile(profile: Profile, steps: Steps) -> None:
+def _remove_from_profile(profile: Profile, work: Worklog) -> None:
     removal = profile.plugin_command("remove", bundle.PACKAGE)
     if not profile.has(bundle.PACKAGE):
-        steps.say(f"DSH's profile {profile.name} does not have the bundle")
+        work.say(f"DSH's profile {profile.name} does not have the bundle")
     elif shutil.which("dsh"):
-        steps.run(removal)
-        steps.leave(f"Restart DSH's profile {profile.name}, if it is running.")
+        work.run(removal)
+        work.leave(f"Restart DSH's profile {profile.name}, if it is running.")
     else:
-        steps.leave("dsh is not on the PATH. To take the bundle out of DSH, run:", shlex.join(removal))
+        work.leave("dsh is not on the PATH. To take the bundle out of DSH, run:", shlex.join(removal))

@@ -9,7 +9,6 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from provider_bridge.daemon import GRACE_SECONDS
 from provider_bridge.deploy import unit_syntax, unit_variables
 from provider_bridge.errors import BridgeError, SettingsError
 from provider_bridge.settings import paths
@@ -84,6 +83,8 @@ def path() -> Path:
 
 
 def text(document: Path, socket_path: str) -> str:
+    from provider_bridge.daemon import GRACE_SECONDS  # commands that only read the unit need not load the daemon
+
     # -P keeps the working directory off the import path.
     command = [sys.executable, "-P", "-m", "provider_bridge", "serve", "--socket", socket_path]
     if document != paths.default_document():  # that one may be absent, which --config does not allow

@@ -1,5 +1,7 @@
 """A YAML file, read into values that know their lines. PyYAML parses it; nothing is constructed or evaluated."""
 
+import re
+from itertools import pairwise
 from pathlib import Path
 
 import yaml
@@ -50,6 +52,11 @@ def compose(text: str, path: Path) -> yaml.Node | None:
         raise SettingsError(f"{path}:{line}: this holds a control character; save the file as UTF-8 text") from None
 
 
+def socket_section(socket_path: str) -> str:
+    """The lines that name a socket."""
+    return yaml.safe_dump({"nativeProvider": {"socketPath": socket_path}}, allow_unicode=True, width=1 << 20)
+
+
 def _syntax_error(error: yaml.MarkedYAMLError, text: str, path: Path) -> SettingsError:
     """libyaml's own words quote nothing from the file."""
     lines = text.splitlines()
@@ -92,6 +99,7 @@ class _Reader:
         return value
 
     def _mapping(self, node: yaml.MappingNode, path: tuple[str | int, ...], depth: int) -> dict[str, Value]:
+        self._refuse_split_numbers(node)
         entries: dict[str, Value] = {}
         inherited: dict[str, Value] = {}
         lines: dict[str, int] = {}
@@ -112,6 +120,15 @@ class _Reader:
             else:
                 entries[key.value] = self.value(child, key, (*path, key.value), depth)
         return inherited | entries
+
+    def _refuse_split_numbers(self, node: yaml.MappingNode) -> None:
+        """Between braces, YAML reads `a: 131,072` as `a: 131` and a key `072` with no value."""
+        for (_, before), (key, child) in pairwise(node.value if node.flow_style else ()):
+            are_scalars = isinstance(before, yaml.ScalarNode) and isinstance(key, yaml.ScalarNode)
+            if are_scalars and not child.value and re.fullmatch(r"[0-9]+,[0-9.]+", f"{before.value},{key.value}"):
+                raise SettingsError(
+                    f"{self._origin(key)}: a comma splits a number in two; remove the comma, as in 131072 or 0.27"
+                )
 
     def _origin(self, node: yaml.Node) -> str:
         return f"{self._file}:{node.start_mark.line + 1}"

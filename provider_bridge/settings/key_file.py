@@ -7,13 +7,17 @@ import shlex
 import stat
 from dataclasses import dataclass, field
 
+_NAME = "[A-Za-z_][A-Za-z0-9_]*"
+
 
 @dataclass
 class KeyFile:
     values: dict[str, str] = field(default_factory=dict, repr=False)
     lines: dict[str, int] = field(default_factory=dict, repr=False)
     refusal: str | None = None  # why none of the file is used
+    mend: str | None = None  # a command that ends the refusal
     fault: str | None = None  # its first unreadable line; the others are used
+    broken_names: set[str] = field(default_factory=set, repr=False)  # what the unreadable lines start with
     warnings: list[str] = field(default_factory=list)
 
 
@@ -21,27 +25,31 @@ def read_key_file(path: str) -> KeyFile:
     try:
         # Non-blocking, since opening a named pipe would wait for a writer.
         with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
-            if refusal := _refusal(os.fstat(file.fileno()), path):
-                return KeyFile(refusal=f"{path}: {refusal}")
-            return _parse(file.read().decode("utf-8-sig"), path)
+            return _refused(os.fstat(file.fileno()), path) or _parse(file.read().decode("utf-8-sig"), path)
     except (FileNotFoundError, NotADirectoryError):
         return KeyFile()
     except OSError as error:
         return KeyFile(refusal=f"{path}: cannot be read: {error.strerror}")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        return KeyFile(fault=f"{path}:{line}: this is not UTF-8 text; save the file as UTF-8")
+        fault = f"{path}:{line}: this is not UTF-8 text; save the file as UTF-8"
+        return KeyFile(fault=fault, broken_names=_leading_names(error.object.decode(errors="replace")))
 
 
-def _refusal(status: os.stat_result, path: str) -> str | None:
+def _refused(status: os.stat_result, path: str) -> KeyFile | None:
+    because = f"{path}: refused, because"
     if not stat.S_ISREG(status.st_mode):
-        return "refused, because it is not a regular file"
+        return KeyFile(refusal=f"{because} it is not a regular file")
     if status.st_uid != os.geteuid():
-        return "refused, because another user owns it; replace it with a copy of your own"
+        return KeyFile(refusal=f"{because} another user owns it; replace it with a copy of your own")
     if status.st_mode & 0o077:
-        mode = stat.S_IMODE(status.st_mode)
-        return f"refused, because it is not private (mode {mode:04o}); run: chmod 600 {shlex.quote(path)}"
+        mode, mend = stat.S_IMODE(status.st_mode), f"chmod 600 {shlex.quote(path)}"
+        return KeyFile(refusal=f"{because} it is not private (mode {mode:04o}); run: {mend}", mend=mend)
     return None
+
+
+def _leading_names(text: str) -> set[str]:
+    return set(re.findall(rf"(?m)^[ \t]*(?:export[ \t]+)?({_NAME})", text))
 
 
 def _parse(text: str, path: str) -> KeyFile:
@@ -52,8 +60,9 @@ def _parse(text: str, path: str) -> KeyFile:
         line = original.line + original.string.removesuffix(original.string.lstrip()).count("\n")
         if name is None and not failed:
             continue
-        if name is None or value is None or not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        if name is None or value is None or not re.fullmatch(_NAME, name):
             found.fault = found.fault or f"{path}:{line}: this line is not NAME=value; check its name and its quotes"
+            found.broken_names |= _leading_names(original.string)  # an open quote takes in the lines after it
         elif value := value.strip():
             if name in found.values:
                 found.warnings.append(f"{path}:{line}: this repeats the name on line {found.lines[name]}, and wins")

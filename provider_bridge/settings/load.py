@@ -2,12 +2,14 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from provider_bridge.errors import SettingsError
 from provider_bridge.settings import paths, providers, switch, variables
-from provider_bridge.settings.schema import Settings
-from provider_bridge.settings.tariffs import read_tariffs
+from provider_bridge.settings.default_model import DefaultModel
+from provider_bridge.settings.schema import MAX_CONCURRENT, REQUEST_SECONDS, Settings
+from provider_bridge.settings.tariffs import read_tariffs, tariff_warnings
 from provider_bridge.settings.values import Value
 
 _SECTIONS = {
@@ -45,8 +47,8 @@ def resolve(root: Value, document: Path | None, socket: str | None) -> Settings:
     return Settings(
         document=document,
         socket_path=_socket_path(socket_path),
-        max_concurrent=native["maxConcurrentRequests"].count() or 64,
-        request_timeout=(native["requestTimeoutMs"].count() or 3_600_000) / 1000,
+        max_concurrent=native["maxConcurrentRequests"].count() or MAX_CONCURRENT,
+        request_timeout=native["requestTimeoutMs"].seconds(REQUEST_SECONDS),
         enabled=enabled.boolean(switch.is_on()),
         enabled_pin=enabled.origin if enabled.text() else None,
         usage_enabled=usage["enabled"].boolean(True),
@@ -56,8 +58,14 @@ def resolve(root: Value, document: Path | None, socket: str | None) -> Settings:
         default_model=direct.default_model,
         routes=direct.routes,
         skipped_routes=direct.skipped,
+        routes_for_dsh=frozenset(direct.for_dsh),
         tariffs=tariffs,
-        warnings=(*_top_level_warnings(root), *variables.warnings(), *direct.warnings),
+        warnings=(
+            *_top_level_warnings(root),
+            *variables.warnings(),
+            *direct.warnings,
+            *tariff_warnings(root["tariffs"], direct.routes, direct.skipped),
+        ),
         origins={value.path: value.origin for value in (*sources, *direct.sources, *tariff_sources) if value.given},
     )
 
@@ -71,8 +79,20 @@ def locate_socket(config: str | None, socket: str | None) -> str:
     if path := _socket_path(value):
         return path
     raise SettingsError(
-        f"the connection is turned off, because {variables.SOCKET} is empty; unset it, or give --socket"
+        f"the connection is turned off, because {variables.SOCKET} is empty; unset it, or give --socket",
+        mend=f"unset {variables.SOCKET}",
     )
+
+
+def salvage_default_model(config: str | None) -> DefaultModel:
+    """As much of it as the variables and a broken document still tell."""
+
+    def stated(section: Value) -> DefaultModel:
+        return DefaultModel(*(variables.overridden(section[key]).label() for key in ("route", "model")))
+
+    with suppress(OSError, ValueError, SettingsError):
+        return stated(_section_alone(document_path(config), "model"))
+    return stated(Value("default", ("model",)))
 
 
 def _absolute(path: str) -> Path:
@@ -113,23 +133,24 @@ def _socket_path(value: Value) -> str | None:
 
 
 def _stated_socket(path: Path) -> Value:
-    from provider_bridge.settings import document
-
     try:
         return _read(path)["nativeProvider"]["socketPath"]
-    except SettingsError as error:
-        # Try the section alone: its first line, and those after it that are indented, blank or comments.
-        try:
-            text = path.read_text("utf-8-sig", errors="replace")
-            if not re.search(r"(?m)^[^#\n]*socketPath", text):
+    except SettingsError:
+        with suppress(OSError, ValueError, SettingsError):
+            if not re.search(r"(?m)^[^#\n]*socketPath", path.read_text("utf-8-sig", errors="replace")):
                 return Value("default")
-            (section,) = re.findall(r"""(?m)^["']?nativeProvider\b.*(?:\n(?:[ \t#].*|$))*""", text)
-            value = document.parse(section, path)["nativeProvider"]["socketPath"]
-            if value.label():
+            if (value := _section_alone(path, "nativeProvider")["socketPath"]).label():
                 return value
-        except (OSError, ValueError, SettingsError):
-            pass
-        raise error from None
+        raise
+
+
+def _section_alone(path: Path, name: str) -> Value:
+    """Its first line, and those after it that are indented, blank or comments. ValueError unless there is one such."""
+    from provider_bridge.settings import document
+
+    text = path.read_text("utf-8-sig", errors="replace")
+    (section,) = re.findall(rf"""(?m)^["']?{name}\b.*(?:\n(?:[ \t#].*|$))*""", text)
+    return document.parse(section, path)[name]
 
 
 def _top_level_warnings(root: Value) -> list[str]:

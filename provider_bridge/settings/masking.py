@@ -18,6 +18,7 @@ _SUSPECT = "|".join(
         r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-",  # a UUID
     )
 )
+_KEY_NAME = r"[A-Z0-9_]*(?:KEY|TOKEN|SECRET)[0-9_]{0,3}"  # however long it runs without an underscore
 
 
 def is_key(text: str) -> bool:
@@ -26,12 +27,18 @@ def is_key(text: str) -> bool:
 
 
 def may_be_key(text: str) -> bool:
-    return re.search(_SUSPECT, text) is not None
+    return re.search(_SUSPECT, text) is not None and not re.fullmatch(_KEY_NAME, text)
 
 
 def masked(text: str) -> str:
     """The text, safe to print, without any word that may be a key."""
     return printable(re.sub(r"[\w.+=-]+", lambda word: MASK if may_be_key(word[0]) else word[0], text))
+
+
+def masked_model(name: str) -> str:
+    """An id such as owner/name is no key, though its name may run on as one does."""
+    is_owned = re.fullmatch(r"[A-Za-z0-9._-]{2,19}/[\w./:-]+", name) and not may_be_key(name.partition("/")[0])
+    return printable(name) if is_owned and not is_key(name) else masked(name)
 
 
 def masked_url(url: str) -> str:

@@ -24,13 +24,11 @@ def state_dir() -> Path:
     return _xdg_home("XDG_STATE_HOME", ".local/state") / "provider-bridge"
 
 
-def make_state_dir() -> Path:
-    """Create the state directory if need be, and leave it private."""
-    folder = state_dir()
+def make_private_dir(folder: Path) -> None:
+    """Create it if need be, and leave it private whatever the umask."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if folder.stat().st_mode & 0o777 != 0o700:
         folder.chmod(0o700)
-    return folder
 
 
 def default_document() -> Path:

@@ -1,10 +1,10 @@
 """The `model` section: which direct routes there are, and how its own keys apply to one of them."""
 
 from provider_bridge.settings import deepseek, endpoints
-from provider_bridge.settings.masking import masked
-from provider_bridge.settings.routes import Unservable, read_route
+from provider_bridge.settings.masking import masked, masked_model
+from provider_bridge.settings.routes import OtherApi, Unservable, read_route
 from provider_bridge.settings.schema import Route
-from provider_bridge.settings.values import Value, nearest
+from provider_bridge.settings.values import Value, near_miss, nearest
 from provider_bridge.settings.variables import overridden
 
 KEYS = ("provider", "route", "model", "baseUrl", "apiKeyEnv", "providers")
@@ -23,6 +23,7 @@ class Providers:
         self.default_model = model.label()
         self.routes: dict[str, Route] = {}
         self.skipped: dict[str, str] = {}
+        self.for_dsh: set[str] = set()
         self.warnings: list[str] = []
         self.sources = [mode, route, model]  # every value that took effect
 
@@ -34,6 +35,7 @@ class Providers:
         if self.mode == "deepseek" and self.default_route:
             self._add_deepseek(self.default_route, declared)
         self._warn(route)
+        self._warn_of_route_in_model(model, declared)
 
     def _add_declared(self, entry: Value) -> None:
         route_id = entry.key()
@@ -45,7 +47,10 @@ class Providers:
             self.routes[route_id] = read_route(route_id, entry, url, key)
         except Unservable as cause:
             self.skipped[route_id] = str(cause)
+            if isinstance(cause, OtherApi):
+                self.for_dsh.add(route_id)
             return
+        self._warn_of_unused_effort(entry["reasoning"], self.routes[route_id])
         self.sources += [entry, *entry.mapping().values(), *entry["compat"].mapping().values()]
         self.sources += [*entry["headers"].mapping().values(), *entry["models"].array()]
         self._credit(route_id, url, key)
@@ -72,7 +77,25 @@ class Providers:
                 self.warnings.append(self._key.remark("sends OPENAI_API_KEY to an endpoint that is not OpenAI's"))
         elif route_id not in self.skipped:
             # A name unlike any route's may be the host's own, or a provider in DSH.
-            if route_id and (meant := nearest(route_id, self.routes)):
+            if route_id and (meant := near_miss(route_id, self.routes)):
                 self.warnings.append(named.remark(f"names none of model.providers; did you mean `{masked(meant)}`?"))
             if self._url.given:
                 self.warnings.append(self._url.remark("has no effect: model.route names none of model.providers"))
+
+    def _warn_of_unused_effort(self, effort: Value, route: Route) -> None:
+        offered = {level for model in route.models for level in model.reasoning_efforts}
+        if (level := effort.text()) and level not in {*offered, "off"}:
+            hint = f"; did you mean `{masked(meant)}`?" if (meant := nearest(level, offered)) else ""
+            self.warnings.append(effort.remark(f"has no effect: no model has it among its reasoningEfforts{hint}"))
+
+    def _warn_of_route_in_model(self, model: Value, declared: dict[str, Value]) -> None:
+        """The command line's `route/model`. A model's own id may look the same, as openrouter/auto does."""
+        name = self.default_model or ""
+        listed = {route.id: {entry.id for entry in route.models} for route in self.routes.values()}
+        if any(name in models for route_id, models in listed.items() if route_id in declared):
+            return
+        for route_id, models in listed.items():
+            rest = name.removeprefix(f"{route_id}/")
+            if rest != name and (rest in models or not self.default_route):
+                apart = f"`route: {masked(route_id)}` and `model: {masked_model(rest)}`"
+                self.warnings.append(model.remark(f"starts with a route's id; write them apart, as {apart}"))

@@ -89,10 +89,18 @@ class LiveSettings:
         except SettingsError as error:
             self._broken_edit = f"{error} (the last good settings stay in force)"
             return
-        self._broken_edit = self._needs_restart = None
+        self._needs_restart = None
         if loaded.socket_path != self.current.socket_path:
             self._needs_restart = f"nativeProvider.socketPath is now {loaded.socket_path}, which needs a restart"
-        self.current = replace(loaded, socket_path=self.current.socket_path)
+        # A slip inside one route only gets it skipped, but it is a broken edit all the same.
+        skipped = dict(loaded.skipped_routes)
+        slips = skipped.keys() - loaded.routes_for_dsh
+        kept = {name: route for name, route in self.current.routes.items() if name in slips}
+        causes = [f"{skipped.pop(name)} (the last good version of that route stays in force)" for name in kept]
+        self._broken_edit = "; ".join(causes) or None
+        self.current = replace(
+            loaded, socket_path=self.current.socket_path, routes=kept | loaded.routes, skipped_routes=skipped
+        )
 
     def _follow_switch(self) -> bool:
         """Apart from `_load`, so that the switch works while the document is broken or being written."""

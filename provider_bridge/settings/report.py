@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from provider_bridge.settings import switch
 from provider_bridge.settings.keys import Keys
-from provider_bridge.settings.masking import MASK, masked, masked_url
+from provider_bridge.settings.masking import MASK, masked, masked_model, masked_url
 from provider_bridge.settings.schema import Route, RouteModel, Settings
 from provider_bridge.settings.values import dotted
 
@@ -72,7 +72,7 @@ def _settings(settings: Settings) -> _Stated:
     yield ("trace",), settings.trace
     yield ("model", "provider"), settings.model_provider
     yield ("model", "route"), settings.default_route and masked(settings.default_route)
-    yield ("model", "model"), settings.default_model and masked(settings.default_model)
+    yield ("model", "model"), settings.default_model and masked_model(settings.default_model)
     for route in settings.routes.values():
         for path, value in _route(route, settings.max_concurrent):
             yield ("model", "providers", route.id, *path), value
@@ -112,13 +112,13 @@ def _route(route: Route, max_concurrent: int) -> _Stated:
 def _model(model: RouteModel) -> str:
     efforts = (level if wire in (None, level) else f"{level}:{wire}" for level, wire in model.reasoning_efforts.items())
     details = {
-        "name": model.name if model.name != model.id else None,
+        "name": masked_model(model.name) if model.name != model.id else None,
         "contextWindow": model.context_window,
         "maxTokens": model.max_tokens,
-        "efforts": "/".join(efforts) or None,
-        "default effort": model.default_effort,
+        "efforts": masked("/".join(efforts)) or None,
+        "default effort": model.default_effort and masked(model.default_effort),
     }
-    return masked(f"{model.id} ({_listed(details)})".removesuffix(" ()"))
+    return f"{masked_model(model.id)} ({_listed(details)})".removesuffix(" ()")
 
 
 def _listed(details: Mapping[str, object]) -> str:

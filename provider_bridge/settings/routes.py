@@ -5,8 +5,8 @@ instead, since it may be right for the host or DSH, which read the same entry.
 """
 
 from provider_bridge.settings import endpoints
-from provider_bridge.settings.schema import Compat, Route, RouteModel
-from provider_bridge.settings.values import Value
+from provider_bridge.settings.schema import STREAM_IDLE_SECONDS, Compat, Route, RouteModel
+from provider_bridge.settings.values import Value, near_miss
 
 _ROUTE_KEYS = (
     "displayName",
@@ -31,11 +31,16 @@ _COMPAT_KEYS = (
     "supportsDeveloperRole",
     "requiresReasoningContentOnAssistantMessages",
 )
+_API = "openai-completions"
 _THROUGH_DSH = "attach this provider through DSH"
 
 
 class Unservable(Exception):
     """Why a route is skipped."""
+
+
+class OtherApi(Unservable):
+    """The route is sound, but only DSH can serve it."""
 
 
 def read_route(route_id: str, entry: Value, url: Value, key: Value) -> Route:
@@ -56,7 +61,7 @@ def read_route(route_id: str, entry: Value, url: Value, key: Value) -> Route:
         api_key_env=api_key_env,
         headers=endpoints.headers(entry["headers"]),
         compat=_compat(entry["compat"], endpoints.usual_compat(base_url)),
-        stream_idle_timeout=(entry["streamIdleTimeoutMs"].count() or 300_000) / 1000,
+        stream_idle_timeout=entry["streamIdleTimeoutMs"].seconds(STREAM_IDLE_SECONDS),
         max_concurrent=entry["maxConcurrentRequests"].count(),
         discover=discover,
         models=models,
@@ -64,10 +69,10 @@ def read_route(route_id: str, entry: Value, url: Value, key: Value) -> Route:
 
 
 def _require_supported(entry: Value) -> None:
-    if entry["api"].text() not in (None, "openai-completions"):
-        raise Unservable(
-            entry["api"].remark(f"is not openai-completions, the only API served directly; {_THROUGH_DSH}")
-        )
+    if (api := entry["api"].text() or _API) != _API:
+        if near_miss(api, [_API]):
+            raise Unservable(entry["api"].remark(f"is unknown; did you mean `{_API}`?"))
+        raise OtherApi(entry["api"].remark(f"is not {_API}, the only API served directly; {_THROUGH_DSH}"))
     unknown = entry.unknown_keys(_ROUTE_KEYS) + entry["compat"].unknown_keys(_COMPAT_KEYS)
     for model in entry["models"].array():
         if isinstance(model.content, str):

@@ -6,6 +6,10 @@ from typing import Literal
 
 import msgspec
 
+MAX_CONCURRENT = 64
+REQUEST_SECONDS = 3600.0
+STREAM_IDLE_SECONDS = 300.0
+
 
 class Compat(msgspec.Struct, frozen=True, kw_only=True):
     """How an endpoint departs from OpenAI's API. Defaults that depend on the endpoint are already applied."""
@@ -36,7 +40,7 @@ class Route(msgspec.Struct, frozen=True, kw_only=True):
     api_key_env: str | None = None
     headers: dict[str, str] = {}
     compat: Compat = Compat()
-    stream_idle_timeout: float = 300.0  # seconds
+    stream_idle_timeout: float = STREAM_IDLE_SECONDS
     max_concurrent: int | None = None
     discover: bool = False
     models: tuple[RouteModel, ...] = ()
@@ -60,8 +64,8 @@ Tariffs = dict[tuple[str, str], Tariff]  # by (usage id of the provider, model)
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
     document: Path | None = None  # None when there is none
     socket_path: str | None = None  # None when the connection is turned off
-    max_concurrent: int = 64
-    request_timeout: float = 3600.0  # seconds
+    max_concurrent: int = MAX_CONCURRENT
+    request_timeout: float = REQUEST_SECONDS
     enabled: bool = True
     enabled_pin: str | None = None  # the variable or line that fixes `enabled`; None when the switch decides
     usage_enabled: bool = True
@@ -71,6 +75,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     default_model: str | None = None
     routes: dict[str, Route] = {}
     skipped_routes: dict[str, str] = {}  # id -> why it cannot be served
+    routes_for_dsh: frozenset[str] = frozenset()  # those of the skipped that are no mistake: they speak another API
     tariffs: Tariffs = {}
     warnings: tuple[str, ...] = ()
     origins: dict[tuple[str | int, ...], str] = {}  # a setting's path -> the option, variable or line that gave it

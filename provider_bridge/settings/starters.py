@@ -4,13 +4,13 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-import yaml
-
 from provider_bridge.errors import BridgeError
+from provider_bridge.settings.document import socket_section
 
 
 class Starter(NamedTuple):
     model_section: str
+    sample_model: str
     key_name: str | None
     first_step: str | None
 
@@ -26,16 +26,18 @@ _OLLAMA = """\
 model:
   provider: pi-ai
   route: ollama
-  # model: llama3.2    # what `provider-bridge ask` uses when no model is named
+  model: llama3.2    # what `provider-bridge ask` uses when no model is named
   providers:
     ollama:
       displayName: Ollama
       api: openai-completions
       baseURL: http://127.0.0.1:11434/v1
-      # Serve every model that Ollama has. DSH and Libre WebUI's own engine need a `models` list instead.
+      # Fetch each of these first, as in: ollama pull llama3.2
+      models:
+        - id: llama3.2
+      # Also serve every model that Ollama has, by its full name, such as llama3.2:latest.
+      # DSH and Libre WebUI's own engine use only the list.
       discover: true
-      # models:
-      #   - {id: llama3.2, contextWindow: 131072, maxTokens: 4096}
 """
 
 _GATEWAY = """\
@@ -69,20 +71,19 @@ _TAIL = """
 # The price of a million tokens, for usage reports.
 # tariffs:
 #   {route}:
-#     my-model: {{input: 0.5, output: 1.5, cacheRead: 0.05}}
+#     {model}: {{input: 0.5, output: 1.5, cacheRead: 0.05}}
 """
 
 STARTERS = {
-    "ollama": Starter(_OLLAMA, None, "Have Ollama running with a model: ollama pull llama3.2"),
-    "gateway": Starter(_GATEWAY, "GATEWAY_API_KEY", "Set baseURL in the document to your gateway's URL"),
-    "deepseek": Starter(_DEEPSEEK, "DEEPSEEK_API_KEY", None),
+    "ollama": Starter(_OLLAMA, "llama3.2", None, "Have Ollama running with a model: ollama pull llama3.2"),
+    "gateway": Starter(_GATEWAY, "my-model", "GATEWAY_API_KEY", "Set baseURL in the document to your gateway's URL"),
+    "deepseek": Starter(_DEEPSEEK, "deepseek-v4-flash", "DEEPSEEK_API_KEY", None),
 }
 
 
 def document_text(kind: str, socket: str | None) -> str:
-    native = {"nativeProvider": {"socketPath": socket}}
-    socket_section = yaml.safe_dump(native, allow_unicode=True, width=1000) + "\n" if socket else ""
-    return _HEAD + socket_section + STARTERS[kind].model_section + _TAIL.format(route=kind)
+    starter, native = STARTERS[kind], socket_section(socket) + "\n" if socket else ""
+    return _HEAD + native + starter.model_section + _TAIL.format(route=kind, model=starter.sample_model)
 
 
 def keys_text(key_name: str) -> str:

@@ -20,7 +20,7 @@ def turn(on: bool) -> None:
         if on:
             marker().unlink(missing_ok=True)
         else:
-            paths.make_state_dir()
+            paths.make_private_dir(paths.state_dir())
             marker().touch(0o600)
     except OSError as error:
         raise SettingsError(f"{error.filename}: cannot be changed: {error.strerror}") from None

@@ -10,7 +10,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple, TypeVar
 
 from provider_bridge.errors import SettingsError
-from provider_bridge.settings.masking import is_key, masked, may_be_key
+from provider_bridge.settings.masking import is_key, masked_model, may_be_key
 
 Choice = TypeVar("Choice", bound=str)
 
@@ -19,7 +19,8 @@ LARGEST_COUNT = 2**53 - 1  # JavaScript reads no larger integer exactly
 
 
 def dotted(path: tuple[str | int, ...]) -> str:
-    return "".join(f"[{step}]" if isinstance(step, int) else f".{masked(step)}" for step in path).removeprefix(".")
+    steps = (f"[{step}]" if isinstance(step, int) else f".{masked_model(step)}" for step in path)
+    return "".join(steps).removeprefix(".")
 
 
 class Expression(NamedTuple):
@@ -142,6 +143,11 @@ class Value:
                 return int(number)
         raise self.error("must be a whole number from 1, with no unit or separator")
 
+    def seconds(self, default: float) -> float:
+        """Of a count of milliseconds."""
+        count = self.count()
+        return count / 1000 if count else default
+
     def price(self) -> Decimal | None:
         text = self.text()
         if text and not re.fullmatch(r"\+?([0-9]{1,12}\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?", text):
@@ -168,16 +174,24 @@ class Value:
         return self.error(f"must be {wanted}, not {shapes[type(self.content)]}")
 
 
-def nearest(name: str, known: Collection[str]) -> str | None:
+def nearest(name: str, known: Collection[str], likeness: float = 0.6) -> str | None:
     import difflib
 
     by_lower_case = {other.lower(): other for other in known}
-    return next((by_lower_case[match] for match in difflib.get_close_matches(name.lower(), by_lower_case)), None)
+    matches = difflib.get_close_matches(name.lower(), by_lower_case, 1, likeness)
+    return by_lower_case[matches[0]] if matches else None
+
+
+def near_miss(name: str, known: Collection[str]) -> str | None:
+    """Stricter than `nearest`, for where a name that is not known may well be right."""
+    return nearest(name, known, 0.8)
 
 
 def _unknown_key(key: str, known: Collection[str]) -> str:
     if may_be_key(key) or not re.fullmatch(r"[A-Za-z][A-Za-z_.-]{0,47}", key):
         return f"an unknown key, not shown in case it is a secret; its keys are {', '.join(known)}"
+    if re.fullmatch(r"(?i)(api[-_]?)?(key|token|secret)", key):
+        return f"an unknown key `{key}`; put the key in keys.env as NAME=key, and write only `apiKeyEnv: NAME` here"
     if meant := nearest(key, known):
         return f"an unknown key `{key}`; did you mean `{meant}`?"
     return f"an unknown key `{key}`; its keys are {', '.join(known)}"

@@ -40,8 +40,10 @@ def _content(report: Report) -> str:
     groups = dearest_first(report.total.split(KEYS["model"])) if report.by == "day" else report.rows
     colours = dict(zip(groups, COLOURS, strict=False))
     each = f"each {timeline.unit}"
+    unpriced = wording.unpriced_models(report)
     notes = [
         *wording.notes(report),
+        *([f"{wording.LACKING_PRICES} {', '.join(unpriced)}."] if unpriced else []),
         "Latency and speed are those of the calls that succeeded. Tokens count cached input once.",
     ]
     return f"""<div class="tiles">{_tiles(report)}</div>

@@ -51,6 +51,10 @@ class LedgerError(BridgeError):
     code = "LEDGER_UNAVAILABLE"
 
 
+class NewerLedger(LedgerError):
+    """A later release wrote it."""
+
+
 def version_of(db: sqlite3.Connection) -> int:
     """The schema's version, 0 for an empty file. Refuses a file that this release must leave alone."""
     version, application, tables = db.execute(
@@ -59,7 +63,7 @@ def version_of(db: sqlite3.Connection) -> int:
     if tables and application != APPLICATION_ID:
         raise LedgerError("it is another program's database. Move it away to start a new ledger")
     if version > len(MIGRATIONS):
-        raise LedgerError(
+        raise NewerLedger(
             f"it has schema version {version} and this release knows up to {len(MIGRATIONS)}. Upgrade provider-bridge"
         )
     return int(version)
@@ -82,8 +86,12 @@ def connect(path: Path, mode: str, patience: float) -> sqlite3.Connection:
     return sqlite3.connect(f"{path.absolute().as_uri()}?mode={mode}", uri=True, timeout=patience, isolation_level=None)
 
 
+def is_damage(error: Exception) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+
+
 def cause(error: Exception) -> str:
     """Why the file cannot be used, with the mend where there is one."""
-    if getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+    if is_damage(error):
         return f"it is damaged ({error}). Move it away to start a new ledger"
     return str(error)

@@ -1,11 +1,11 @@
 """The report as text for 80 columns. A name is never cut or folded, so that grep finds it."""
 
 import textwrap
+import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
 
 import click
-from rich.cells import cell_len
 
 from provider_bridge.usage import wording
 from provider_bridge.usage.report import Figures, Report
@@ -25,13 +25,21 @@ def as_text(report: Report, most_bars: int | None = None) -> str:
     if not report.rows:
         return wording.NO_CALLS + "\n"
     rows = [(wording.label(report.by, key), figures) for key, figures in report.rows.items()]
+    unpriced = wording.unpriced_models(report)
     sections = [
         [click.style(f"Usage, {wording.span(report)}", bold=True)],
         *(list(_table(report.by.title(), columns, [*rows, ("Total", report.total)])) for columns in TABLES),
         list(_bars(report, most_bars)),
         [textwrap.fill(note, WIDTH) for note in [*_failures(report.total), *wording.notes(report)]],
+        [wording.LACKING_PRICES, *(GAP + name for name in unpriced)] if unpriced else [],
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
+
+
+def cell_width(text: str) -> int:
+    """The columns that printable text takes. A mark sits on the character before it."""
+    spacing = (char for char in text if unicodedata.category(char) not in ("Mn", "Me"))
+    return sum(2 if unicodedata.east_asian_width(char) in ("W", "F") else 1 for char in spacing)
 
 
 def _table(heading: str, columns: list[str], rows: list[tuple[str, Figures]]) -> Iterator[str]:
@@ -39,7 +47,7 @@ def _table(heading: str, columns: list[str], rows: list[tuple[str, Figures]]) ->
     lines = _aligned([columns, *([wording.COLUMNS[column](figures) for column in columns] for _, figures in rows)])
     room = WIDTH - len(lines[0])
     for number, (name, line) in enumerate(zip(names, lines, strict=True)):
-        padding = room - cell_len(name)
+        padding = room - cell_width(name)
         text = name + (" " * padding if padding >= 0 else "\n" + " " * room) + line
         if number == len(rows):
             yield click.style("─" * WIDTH, dim=True)

@@ -4,10 +4,12 @@ from collections.abc import Callable
 from decimal import Decimal
 
 from provider_bridge.protocol.records import printable
-from provider_bridge.usage.report import Figures, Grouping, Key, Report, plain_provider
+from provider_bridge.usage.report import KEYS, Figures, Grouping, Key, Report, plain_provider
 
 UNKNOWN = "-"
 NO_CALLS = "No calls are recorded for this period."
+LACKING_PRICES = "A price or a count is missing for:"
+MOST_MODELS_NAMED = 8
 
 
 def count(number: float | None) -> str:
@@ -89,3 +91,12 @@ def notes(report: Report) -> list[str]:
     if report.repriced:
         found.append("Cost is at today's prices, not those in force when each call ran.")
     return found
+
+
+def unpriced_models(report: Report) -> list[str]:
+    """Those with calls that reported tokens and still have no cost, so that a tariff could mend it."""
+    keys = {KEYS["model"](cell) for cell in report.total.cells if (cell.priced or 0) < (cell.reported or 0)}
+    names = sorted(label("model", key) for key in keys)
+    if len(names) > MOST_MODELS_NAMED:
+        names[MOST_MODELS_NAMED:] = [f"and {len(names) - MOST_MODELS_NAMED:,} more"]
+    return names

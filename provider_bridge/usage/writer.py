@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from provider_bridge.settings import paths
 from provider_bridge.settings.schema import Tariff
 from provider_bridge.usage import database, runs
 
@@ -62,7 +63,9 @@ class Writer:
         self.run.release()
 
     def _connect(self, patience: float) -> sqlite3.Connection:
-        _make_private(self.path.parent, [self.path, self.run.path])
+        paths.make_private_dir(self.path.parent)
+        for file in (self.path, self.run.path):
+            _create_private(file)
         self.run.hold()
         self._inode = os.stat(self.path).st_ino
         self._patience = patience
@@ -96,11 +99,8 @@ class Writer:
         return self._series_ids[series]
 
 
-def _make_private(directory: Path, files: list[Path]) -> None:
-    """The umask can only take rights away, so each is private from the start and chmod restores the owner's."""
-    directory.mkdir(0o700, parents=True, exist_ok=True)
-    directory.chmod(0o700)
-    for file in files:
-        with suppress(FileExistsError):
-            file.touch(0o600, exist_ok=False)
-            file.chmod(0o600)  # SQLite gives its side files the same mode
+def _create_private(file: Path) -> None:
+    """The umask can only take rights away, so it is private from the start and chmod restores the owner's."""
+    with suppress(FileExistsError):
+        file.touch(0o600, exist_ok=False)
+        file.chmod(0o600)  # SQLite gives its side files the same mode

@@ -35,6 +35,17 @@ def listen(path: str) -> Iterator[tuple[socket.socket, socket.socket]]:
         yield public, link
 
 
+def is_ours(path: str) -> bool:
+    """Whether a daemon made the socket that is there, so that the next one would replace it."""
+    try:
+        with ExitStack() as stack:
+            record = os.open(path + private_socket.LOCK_SUFFIX, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+            stack.callback(os.close, record)
+            return _is_recorded(os.lstat(path), record)
+    except OSError:
+        return False
+
+
 @contextmanager
 def _own(path: str) -> Iterator[socket.socket]:
     with _locked(path) as record, socket.socket(socket.AF_UNIX) as listener:
@@ -57,7 +68,7 @@ def _own(path: str) -> Iterator[socket.socket]:
 @contextmanager
 def _locked(path: str) -> Iterator[int]:
     with _umask(0o177):
-        record = os.open(f"{path}.lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+        record = os.open(path + private_socket.LOCK_SUFFIX, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
     try:
         try:
             fcntl.flock(record, fcntl.LOCK_EX | fcntl.LOCK_NB)

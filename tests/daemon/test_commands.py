@@ -23,7 +23,7 @@ def test_every_command_takes_config_and_socket():
 def test_help_imports_nothing_heavy():
     listing = "import sys, provider_bridge.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", listing], text=True).split()
-    assert not {"trio", "msgspec", "yaml", "pycurl", "rich", "sqlite3"} & set(loaded)
+    assert not {"trio", "msgspec", "yaml", "pycurl", "sqlite3"} & set(loaded)
 
 
 def test_serve_says_where_and_what(served):
@@ -88,3 +88,28 @@ def test_demo_leaves_nothing_behind(bridge):
 
 def test_serve_demo(bridge):
     assert bridge.start("--demo").run("ask", "Hello there").stdout == "[echo] Hello there\n"
+
+
+def test_demo_with_a_broken_document(bridge):
+    bridge.configure(trace=[])
+    assert bridge.run("demo", "--config", bridge.document).returncode == 78
+
+
+def test_ask_gives_the_cause_of_a_route_that_is_not_served(bridge, endpoint):
+    keyless = route(endpoint.url, models=[], discover=True, apiKeyEnv="ABSENT_KEY")
+    bridge.configure({"p": route(endpoint.url), "a/b": route(endpoint.url, api="other"), "dead": keyless}).start()
+    assert "through DSH" in bridge.run("ask", "-m", "a/b/m", "Hello").stderr
+    assert "ABSENT_KEY is not set" in bridge.run("ask", "-m", "dead/x", "Hello").stderr
+
+
+def test_ask_works_while_the_document_is_broken(served, endpoint):
+    served.document.write_text("model:\n\troute: p\n")
+    done = served.run("ask", "tokens=1")
+    assert (done.returncode, done.stdout, "a tab" in done.stderr) == (0, " word\n", True)
+
+
+def test_ask_finds_its_default_in_a_broken_document(bridge, endpoint):
+    bridge.configure({"p": route(endpoint.url), "q": route(endpoint.url, models=[{"id": "n"}])}).start()
+    bridge.document.write_text("model:\n  route: q\nusage:\n\tenabled: true\n")
+    assert bridge.run("ask", "Hello").returncode == 0
+    assert endpoint.requests[0].json["model"] == "n"

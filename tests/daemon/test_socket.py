@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from provider_bridge import BlockingClient, DaemonUnavailable, UnsafeSocket
+from provider_bridge import BlockingClient, DaemonUnavailable, UnsafeSocket, private_socket
 from provider_bridge.wire import ownership
 from tests.support.bridge import COMMAND, eventually
 
@@ -158,3 +158,36 @@ def test_no_tcp_listener(served):
     owned = {os.readlink(fd) for fd in Path(f"/proc/{served.process.pid}/fd").glob("*") if fd.exists()}
     rows = [line.split() for table in Path("/proc/net").glob("tcp*") for line in table.read_text().splitlines()[1:]]
     assert {row[3] for row in rows if f"socket:[{row[9]}]" in owned} == {"01"}  # established: the pooled connection
+
+
+@pytest.mark.parametrize(
+    ("folder", "folder_mode", "files", "is_ours"),
+    [
+        ("run", 0o755, ["llm.sock.lock", "llm.sock.up.lock"], True),
+        ("run", 0o755, ["notes"], False),
+        ("tmp", 0o1777, [], False),
+        ("", 0o755, [], False),
+    ],
+)
+def test_chmod_is_advised_only_for_the_sockets_own_directory(bridge, monkeypatch, folder, folder_mode, files, is_ours):
+    monkeypatch.setenv("HOME", str(bridge.home))
+    folder = bridge.home / folder
+    folder.mkdir(exist_ok=True)
+    folder.chmod(folder_mode)
+    for name in files:
+        (folder / name).touch()
+    with pytest.raises(UnsafeSocket) as caught:
+        private_socket.check_path(f"{folder}/llm.sock")
+    wanted = (f"chmod 700 {folder}", None) if is_ours else (None, f"{folder}/lwui-provider/llm.sock")
+    assert (caught.value.mend, caught.value.better_path) == wanted
+    assert ("chmod" in str(caught.value)) == is_ours
+
+
+@pytest.mark.parametrize(("start", "is_home"), [("~", True), ("$HOME", True), ("${HOME}", True), ("$K", False)])
+def test_the_path_suggested_is_expanded_but_shows_no_secret(bridge, monkeypatch, start, is_home):
+    monkeypatch.setenv("HOME", str(bridge.home))
+    monkeypatch.setenv("K", "hunter2")
+    with pytest.raises(UnsafeSocket) as caught:
+        private_socket.check_spelling(f"{start}/run/llm.sock")
+    assert caught.value.better_path == (f"{bridge.home}/run/llm.sock" if is_home else None)
+    assert "hunter2" not in str(caught.value)

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from provider_bridge import __version__
-from provider_bridge.deploy.bundle import PACKAGE
 from provider_bridge.protocol import frames
 from tests.deploy.support import ORIGINAL, Release, shell, succeeds
 from tests.support.bridge import eventually, route
+from tests.usage.books import sql
 
 KEY = "made-up-key-of-the-file"
 SHELL_KEY = "made-up-key-of-the-shell"
@@ -87,7 +87,8 @@ def test_a_broken_document_hides_only_what_depends_on_it(installed, manager):
     eventually(lambda: "settings" in installed.services())
     report = Report(installed)
     assert str(installed.document) in report.names("settings", "cordis.config.yml:2")
-    assert report.names("daemon", "the last good settings stay in force")
+    assert report.names("daemon", "the last good settings stay in force", "warning")
+    assert len(report.faults) == 1
 
 
 def test_faults_in_the_settings(bridge, endpoint):
@@ -162,7 +163,7 @@ def test_faults_in_keys(bridge, endpoint):
     bridge.env |= {"DAEMON_KEY": "", "SHADOWED_KEY": SHELL_KEY, "SHELL_KEY": SHELL_KEY}
     report = Report(bridge)
     assert str(bridge.keys_file) in report.names("provider:missing", "MISSING_KEY is not set")
-    assert report.names("provider:spaced", "cannot go in a header")
+    assert report.names("provider:spaced", "starts with `Bearer`")
     assert report.names("provider:shadowed", "keys.env:2 shadows", "warning")
     assert report.names("provider:daemon", "Only the daemon has", "ok")
     shell(bridge, report.names("provider:shell", "Only this shell has SHELL_KEY"))
@@ -219,4 +220,82 @@ def test_faults_in_the_bundle(served, dsh):
         second.connect(f"{served.socket}.up")
         second.sendall(frames.frame(frames.HELLO, json.dumps({"version": frames.VERSION, "role": "control"}).encode()))
         eventually(lambda: served.services()["dsh"].state == "degraded")
-    assert PACKAGE in Report(served).names("dsh", "Only one DSH can attach")
+    assert Report(served).names("dsh", "Only one DSH can attach") == "pgrep -af dsh"
+
+
+def reload(bridge, process):
+    process.send_signal(signal.SIGHUP)
+    eventually(lambda: "settings" in bridge.services())
+
+
+def test_a_document_too_broken_to_name_its_socket_is_one_fault(bridge):
+    bridge.configure().document.write_text("nativeProvider:\n\tsocketPath: /s/llm.sock\n")
+    assert [fault["check"] for fault in Report(bridge).faults] == ["settings"]
+
+
+def test_a_slip_in_a_route_is_one_fault(served, endpoint):
+    reload(served.configure({"p": route(endpoint.url, displayname="P")}), served.process)
+    report = Report(served)
+    assert [fault["check"] for fault in report.faults] == ["provider:p"]
+    assert report.names("daemon", "the last good version of that route", "warning")
+
+
+@pytest.mark.parametrize(("line", "mode"), [(f"P_KEY: {KEY}", 0o600), ("oops", 0o600), (f"P_KEY={KEY}", 0o644)])
+def test_a_broken_key_file_is_one_fault_and_no_mend_opens_the_document(installed, manager, line, mode):
+    installed.keys_file.write_text(line)
+    installed.keys_file.chmod(mode)
+    reload(installed, manager.service.process)
+    report = Report(installed)
+    assert [fault["check"] for fault in report.faults] == ["keys"]
+    assert all(str(installed.keys_file) in finding["mend"] for finding in report.findings if finding["mend"])
+    assert ("value of P_KEY is still sent" in str(report.findings)) == line.startswith("P_KEY:")
+
+
+def test_the_services_document_has_moved(bridge, manager, endpoint):
+    bridge.document = bridge.home / "lw/cordis.config.yml"
+    succeeds(bridge.configure({"p": route(endpoint.url)}).run("install", "--config", "lw/cordis.config.yml"))
+    (bridge.home / "lw").rename(bridge.home / "lw2")
+    unit = manager.unit_file.read_text()
+    report = Report(bridge)
+    assert report.names("settings", "the service reads it") == "find ~ -name cordis.config.yml"
+    assert len(report.faults) == 1
+    done = bridge.run("install")
+    assert (done.returncode, "install --config" in done.stderr, manager.unit_file.read_text()) == (78, True, unit)
+
+    shell(bridge, Report(bridge, "--config", "lw2/cordis.config.yml").names("unit", "its next start will fail"))
+    assert (Report(bridge).faults, bridge.model_ids()) == ([], ["p/m"])
+
+
+def test_a_socket_that_the_daemon_would_reclaim_is_not_to_be_removed(served):
+    served.kill()
+    assert Report(served).names("daemon", "not running") == "provider-bridge serve"
+
+
+def test_a_shared_directory_gets_a_subdirectory(bridge):
+    bridge.home.chmod(0o755)
+    mend = Report(bridge, "--socket", "~/llm.sock").names("socket", "a directory of its own")
+    assert mend == f"provider-bridge install --socket {bridge.home}/lwui-provider/llm.sock"
+
+
+@pytest.mark.parametrize("kind", ["damaged", "foreign"])
+def test_a_ledger_that_must_be_moved_away(bridge, endpoint, programs, kind):
+    for name in ("mv", "mktemp"):
+        (programs / name).symlink_to(shutil.which(name))
+    bridge.state.mkdir(parents=True)
+    ledger = bridge.state / "usage.sqlite3"
+    if kind == "damaged":
+        ledger.write_text("precious notes\n" * 100)
+    else:
+        sql(ledger, "CREATE TABLE theirs (x)")
+    before = ledger.read_bytes()
+    shell(bridge, Report(bridge.configure({"p": route(endpoint.url)}).start()).names("daemon", "Its ledger"))
+    eventually(lambda: bridge.services()["ledger"].state == "ready")
+    assert [file.read_bytes() for file in bridge.state.glob("*/usage.sqlite3")] == [before]
+
+
+def test_the_default_model_must_be_served(served, endpoint):
+    routes = {"p": route(endpoint.url)}
+    assert Report(served.configure(routes, model={"route": "p", "model": "m"})).names("default", "p/m is served", "ok")
+    report = Report(served.configure(routes, model={"route": "p", "model": "mm"}))
+    assert str(served.document) in report.names("default", "Did you mean `route: p` and `model: m`?")
+    assert Report(served.configure(routes, model={"route": "the-hosts"})).names("default", "not served", "warning")

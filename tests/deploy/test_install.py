@@ -243,3 +243,12 @@ def test_bad_input_changes_nothing(bridge, manager, arguments, cause):
     assert done.returncode != 0
     assert cause in done.stderr
     assert files(bridge) == before
+
+
+def test_commands_that_read_another_document_than_the_service_say_so(bridge, manager, endpoint):
+    bridge.document = bridge.home / "shared.yml"
+    bridge.configure({name: route(endpoint.url) for name in "pq"}, model={"route": "p"})
+    succeeds(bridge.run("install", "--config", "shared.yml"))
+    for command in (["usage", "--reprice"], ["ask", "Hello"], ["config"], ["init"]):
+        assert f"pass --config {bridge.document}" in bridge.run(*command).stderr
+        assert "The service reads" not in bridge.run(*command, "--config", "shared.yml").stderr

@@ -5,6 +5,7 @@ import pytest
 
 from provider_bridge.deploy.bundle import bundle_folder
 from tests.host.samples import BRIDGE_ROW, COMPOSITION, SETTINGS
+from tests.support.bridge import route
 
 ROUTE = ("--route", "my gateway/org/llama3.2:1b")
 DEFAULTS = "  config:\n    defaultProvider: dsh-native\n    defaultModel: native:my%20gateway:org%2Fllama3.2%3A1b\n"
@@ -127,3 +128,23 @@ def test_a_mistyped_directory(cli, host):
 def test_warns_of_a_model_that_the_daemon_does_not_serve(served, cli, host):
     assert "does not serve p/typo" in cli("host", "connect", host, "--route", "p/typo").stderr
     assert cli("host", "connect", host, "--route", "p/m").stderr == ""
+
+
+def test_a_directory_with_no_sign_of_a_host_gets_a_warning(bridge, cli):
+    (folder := bridge.home / "Downloads").mkdir()
+    assert "Would create" in cli("host", "connect", folder, "--dry-run").stdout
+    result = cli("host", "connect", folder)
+    assert result.stdout.startswith(f"Created {folder}/cordis.config.yml:")
+    assert "no sign of Libre WebUI" in result.stderr
+
+
+def test_a_checkout_with_no_documents_yet_gets_one_in_its_backend(bridge, cli):
+    (backend := bridge.home / "checkout/backend").mkdir(parents=True)
+    assert "no sign" not in cli("host", "connect", backend.parent).stderr
+    assert list(backend.parent.rglob("*.yml")) == [backend / "cordis.config.yml"]
+
+
+def test_a_provider_with_a_slash_is_found_in_the_catalog(bridge, endpoint, cli, host):
+    bridge.configure({"a/b": route(endpoint.url)}).start()
+    assert cli("host", "connect", host, "--route", "a/b/m").stderr == ""
+    assert "native:a%2Fb:m" in (host / "cordis.patch.yml").read_text()

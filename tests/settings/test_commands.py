@@ -84,3 +84,15 @@ def test_a_pin_is_named(bridge, cli, environ, command):
     assert result.exit_code == 78
     assert "pinned to false by LIBRE_CORDIS_ENABLED" in result.stderr
     assert not bridge.state.exists()
+
+
+@pytest.mark.parametrize("model", ["TheBloke/OpenHermes2Mistral7BGGUF", "hf.co/TheBloke/Mixtral8x7BInstructv01:Q4"])
+def test_config_shows_model_ids_that_run_on(bridge, cli, model):
+    route = with_route(models=f"[{{id: '{model}'}}]")
+    bridge.document.write_text(f"{route}  model: {model}\ntariffs: {{p: {{'{model}': {{input: 1}}}}}}")
+    assert cli("config").output.count(model) == 3
+
+
+def test_config_warns_of_a_socket_path_that_cannot_be_used(bridge, cli):
+    bridge.document.write_text("nativeProvider: {socketPath: $HOME/run/llm.sock}")
+    assert f"Use {bridge.home}/run/llm.sock." in cli("config").stderr

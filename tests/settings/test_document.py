@@ -75,6 +75,13 @@ def test_names_keep_their_spelling(load, name):
             for n in ("0", "-1", "1.5", "128.000", "8k")
         ),
         *((f"tariffs:\n  p:\n    m:\n      input: {n}", 4, "must be a price") for n in ("-1", "$2", "0,5", ".nan")),
+        ("tariffs: {p: {m: {input: 0,27}}}", 1, "remove the comma"),
+        *(
+            (with_route(models=f"[{{id: m, contextWindow: {n}}}]"), 5, "remove the comma")
+            for n in ("131,072", "1,000,000")
+        ),
+        ("tariffs:\n  g/m: {input: 1, output: 2}", 2, "nest the provider, then the model"),
+        ("model:\n  apiKey: hunter2", 2, "put the key in keys.env"),
         ("tariffs: {p: {m: {inputs: 1}}}", 1, "did you mean `input`?"),
         ("tariffs:\n  p: {m: {}}\n  dsh-native:p: {m: {}}", 3, "already priced"),
         (with_route(models="{id: m}"), 5, "must be an array"),
@@ -115,7 +122,9 @@ def test_a_key_in_place_of_its_name(load, key):
             load(text)
 
 
-@pytest.mark.parametrize("name", ["hf_token", "GPT4O_API_KEY", "AZURE_OPENAI_EASTUS2_KEY", "myGatewayApiKey", "_K"])
+@pytest.mark.parametrize(
+    "name", ["hf_token", "GPT4O_API_KEY", "AZURE_OPENAI_EASTUS2_KEY", "myGatewayApiKey", "AZUREOPENAIGPT4OAPIKEY", "_K"]
+)
 def test_ordinary_variable_names_are_not_taken_for_keys(load, name):
     assert load(with_route(f"apiKeyEnv: {name}")).routes["p"].api_key_env == name
 

@@ -112,3 +112,18 @@ def test_an_appended_key_wins_with_a_warning(write):
     keys = Keys()
     assert keys.get("K") == "new"
     assert keys.warnings[0].endswith(":2: this repeats the name on line 1, and wins")
+
+
+@pytest.mark.parametrize("broken", [b"B: new", b"export B='new", b"B new", b"B=caf\xe9"])
+def test_an_old_key_stays_only_while_its_own_line_is_broken(write, broken):
+    write("A=removed\nB=hunter2\n")
+    keys = Keys()
+    write(broken)
+    keys.settle()
+    assert (keys.settled("A"), keys.get("B")) == (None, "hunter2")
+    assert keys.problem.endswith("(the last good value of B is still sent)")
+    with pytest.raises(SettingsError):
+        keys.get("A")
+    write("oops")
+    keys.settle()
+    assert (keys.settled("B"), "still sent" in keys.problem) == (None, False)

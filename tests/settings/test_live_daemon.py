@@ -111,3 +111,39 @@ def test_a_skipped_route_shows_at_start_up_and_in_health(bridge, endpoint):
     assert bridge.model_ids() == ["p/m"]
     assert "through DSH" in bridge.services()["provider:q"].detail
     assert "through DSH" in bridge.log
+
+
+def test_a_slip_in_a_route_ends_no_call(daemon, endpoint, routes):
+    _response, running = start_call(daemon, endpoint, "p")
+    routes["p"]["displayname"] = "P"
+    daemon.configure(routes).process.send_signal(signal.SIGHUP)
+    assert "did you mean `displayName`" in eventually(lambda: daemon.services().get("settings")).detail
+    assert daemon.host.generate("tokens=1")["finish"] == "stop"
+    assert not running.closed.is_set()
+
+
+def test_the_switch_works_while_the_document_is_broken(daemon, cli):
+    daemon.document.write_text("model:\n\tproviders: {}\n")
+    for command, enabled in (("disable", False), ("enable", True)):
+        result = cli(command)
+        assert (result.exit_code, "a tab" in result.stderr, daemon.client.health().enabled) == (0, True, enabled)
+
+
+def test_a_pin_in_the_last_good_document(bridge, cli, monkeypatch):
+    monkeypatch.setattr("provider_bridge.cli.settings._SWITCH_WAIT_SECONDS", 0.4)
+    bridge.configure(features={"enabled": True}).start().document.write_text("\t:")
+    assert "did not follow" in cli("disable").stderr
+    assert not (bridge.state / "disabled").exists()
+
+
+def test_the_ollama_starter_serves_the_name_in_the_manual(bridge, endpoint, cli):
+    async def respond(exchange):
+        listing = exchange.target.endswith("/models")
+        await (exchange.reply(200, {"data": [{"id": "llama3.2:latest"}]}) if listing else exchange.say("Hi"))
+
+    endpoint.respond = respond
+    cli("init", "ollama")
+    bridge.document.write_text(bridge.document.read_text().replace("http://127.0.0.1:11434/v1", endpoint.url))
+    bridge.start()
+    eventually(lambda: bridge.model_ids() == ["ollama/llama3.2", "ollama/llama3.2:latest"])
+    assert [bridge.run("ask", *named, "Hello").stdout for named in ([], ["-m", "ollama/llama3.2"])] == ["Hi\n"] * 2

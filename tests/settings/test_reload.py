@@ -132,3 +132,22 @@ async def test_a_link_that_is_pointed_elsewhere(autojump_clock, bridge, live):
         bridge.document.symlink_to(target)
         await trio.sleep(2)
         assert live.current.max_concurrent == number
+
+
+@pytest.mark.parametrize("slip", ["displayname: P", "api: openai-completion"])
+async def test_a_slip_in_a_route_keeps_its_last_good_version(autojump_clock, bridge, live, slip):
+    before = live.current.routes
+    for trace in (True, False):
+        bridge.document.write_text(with_route(slip) + f"    new: {{}}\ntrace: {trace}")
+        await trio.sleep(2)
+        assert (live.current.routes, list(live.current.skipped_routes), live.current.trace) == (before, ["new"], trace)
+        assert f"{bridge.document}:6: " in live.health().detail
+    bridge.document.write_text(with_route("displayName: P"))
+    await trio.sleep(2)
+    assert (live.current.routes["p"].display_name, live.health()) == ("P", None)
+
+
+async def test_a_route_that_is_given_another_api_is_let_go(autojump_clock, bridge, live):
+    bridge.document.write_text(with_route("api: openai-responses"))
+    await trio.sleep(2)
+    assert (live.current.routes, list(live.current.skipped_routes)) == ({}, ["p"])

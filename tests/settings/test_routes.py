@@ -23,13 +23,33 @@ def test_the_model_section_applies_to_its_own_route_only(load):
     ("rest", "warning"),
     [
         ("  route: P", "did you mean `p`?"),
+        ("  model: p/m", "write them apart, as `route: p` and `model: m`"),
+        ("  route: p\n  model: p/m", "write them apart"),
+        ("  provider: deepseek\n  model: deepseek/deepseek-v4-pro", "write them apart"),
+        ("      reasoning: hgih", "reasoning has no effect"),
+        ("tariffs: {p: {mm: {input: 1}}}", "tariffs.p.mm is not among that route's models; did you mean `m`?"),
+        ("tariffs: {P: {m: {input: 1}}}", "tariffs.P names none of model.providers; did you mean `p`?"),
         ("  baseUrl: http://new", "model.baseUrl has no effect"),
         ("  route: p\n  apiKeyEnv: OPENAI_API_KEY", "sends OPENAI_API_KEY to an endpoint that is not OpenAI's"),
     ],
 )
-def test_likely_slips_in_the_model_section(load, rest, warning):
+def test_likely_slips(load, rest, warning):
     (found,) = load(with_route() + rest).warnings
     assert warning in found
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "model: {provider: deepseek}\ntariffs: {deepseek-official: {m: {input: 1}}}",
+        with_route("discover: true") + "tariffs: {p: {unlisted: {input: 1}}}",
+        with_route("discover: true") + "  route: p\n  model: p/auto",
+        with_route(models="[{id: p/m}, {id: m}]") + "  model: p/m",
+        with_route("reasoning: high", models="[{id: a}, {id: b, reasoningEfforts: {high: high}}]"),
+    ],
+)
+def test_what_may_be_right_gets_no_warning(load, text):
+    assert load(text).warnings == ()
 
 
 def test_every_route_key(load):
@@ -81,6 +101,7 @@ def test_defaults_by_endpoint(load, url, field, deepseek):
             with_route("baseUrl: http://x"),
             ":6: model.providers.p has an unknown key `baseUrl`; did you mean `baseURL`?",
         ),
+        (with_route("apiKey: hunter2"), "put the key in keys.env"),
         (with_route("compat: {supportsStore: false}"), "unknown key `supportsStore`"),
         (with_route("compat: {thinkingFormat: qwen}"), "neither openai nor deepseek"),
         (with_route(models="[{id: m, contextWindw: 1}]"), "did you mean `contextWindow`?"),

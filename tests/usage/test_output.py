@@ -1,5 +1,6 @@
 import csv
 import io
+import os
 import re
 import subprocess
 import sys
@@ -8,10 +9,10 @@ from decimal import Decimal
 from html.parser import HTMLParser
 
 import pytest
-from rich.cells import cell_len
 
 from provider_bridge.protocol.chunks import Usage
 from provider_bridge.usage import wording
+from provider_bridge.usage.terminal import cell_width
 
 MARKUP = "</bdi><script>alert(1)</script><img src=x onerror=\"alert('2')\">&amp;{0}"
 CONTROLS = "a\x1b]0;title\x07\x9b2J\r\n\u202eb"
@@ -61,8 +62,8 @@ def test_the_terminal_fits_80_columns_and_keeps_names_whole(books, by):
     books.open(input=9999, output=9999).call(Usage(2**32, 2**32), seconds=3000)
     books.call(model=name, code="A_VERY_LONG_CODE_" * 3)
     text = books.text("--by", by)
-    assert max(map(cell_len, text.splitlines())) == 80
-    assert (name in text) == (by == "model")
+    assert max(map(cell_width, text.splitlines())) == 80
+    assert text.count(name) == (3 if by == "model" else 1)  # in both tables, and as unpriced
 
 
 def test_old_days_get_bars_when_asked_for(books):
@@ -166,3 +167,37 @@ def test_a_report_does_not_load_the_daemon(books):
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr.split()
     assert "sqlite3" in imports
     assert "trio" not in imports
+
+
+@pytest.mark.parametrize(("text", "width"), [("abc", 3), ("模型", 4), ("e\u0301", 1), ("🔧", 2)])
+def test_the_width_of_a_name(text, width):
+    assert cell_width(text) == width
+
+
+def test_the_models_that_lack_a_price_are_named(books):
+    books.open(input=1, output=1).call()
+    books.call(None, model="silent")
+    assert wording.LACKING_PRICES not in books.text()
+    for number in range(10):
+        books.call(model=f"m{number}")
+    named = [*(f"p/m{number}" for number in range(8)), "and 2 more"]
+    assert books.text("--by", "day").endswith("\n  ".join([wording.LACKING_PRICES, *named]) + "\n")
+    assert f"{wording.LACKING_PRICES} {', '.join(named)}." in Page(books.text("--html", "-")).texts
+
+
+def test_repricing_with_no_tariffs_says_so(books):
+    books.open(input=1, output=1).call()
+    assert "--reprice found no tariffs" in books.run("--reprice").stderr
+    assert books.run().stderr == ""
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
+def test_a_page_that_does_not_fit_on_the_disk(books):
+    result = books.run("--html", "/dev/full")
+    assert (result.exit_code, result.stderr) == (1, "Error: Cannot write /dev/full: No space left on device.\n")
+
+
+def test_an_encoding_that_lacks_the_bars(books):
+    books.open().call(model="模型")
+    command, variables = [sys.executable, "-m", "provider_bridge", "usage"], {"PYTHONIOENCODING": "latin-1"}
+    assert b"p/??" in subprocess.check_output(command, env=os.environ | variables)

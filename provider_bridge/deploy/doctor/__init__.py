@@ -1,7 +1,7 @@
 """`doctor`: walks from the settings to each endpoint. It changes nothing, and calls no model."""
 
 from provider_bridge.deploy import occupant, systemctl, unit
-from provider_bridge.deploy.doctor import dsh, local, providers, service
+from provider_bridge.deploy.doctor import default_model, dsh, local, providers, service
 from provider_bridge.deploy.doctor.findings import Finding, has_fault
 from provider_bridge.deploy.target import Target
 from provider_bridge.errors import SettingsError
@@ -20,14 +20,16 @@ def examine(asked: Target) -> list[Finding]:
     found += local.check_private_files()
 
     about_socket = list(local.check_socket(target, asked))
-    found += about_socket
+    causes = {finding.message for finding in found}  # a broken document may be why there is no socket
+    found += [finding for finding in about_socket if finding.message not in causes]
     if not has_fault(about_socket):
         health = occupant.health(target.socket_path())
         found += service.check_unit(target, installed, state)
         found += service.check_daemon(target, health, is_managed=installed.is_ours and state is not None)
+        found += list(service.check_parts(target, health, found)) if health else []
         found += dsh.check(target, health)
     if settings:
         found += providers.check(target, settings, health, has_unit=installed.is_ours)
-    if health and not health.ready and not has_fault(found):  # otherwise it only repeats the cause
-        found.append(service.not_ready(target, health))
+    if settings and health and not has_fault(found):  # otherwise these only repeat the cause
+        found += default_model.check(target, settings) if health.ready else [service.not_ready(target, health)]
     return found

@@ -31,7 +31,7 @@ def check(target: Target, health: Health | None) -> Iterator[Finding]:
         elif profile not in ours:
             if not (ours or is_attached):  # or else it is for a second daemon, or an overlay names the socket
                 yield fault("dsh", f"The bundle in the profile {profile.name} is for another socket.", install)
-        elif dsh_profiles.outdated_files(profile.bundle_folder(), target.socket_path()) - {_PATCH}:
+        elif bundle.outdated_files(profile.bundle_folder(), target.socket_path()).keys() - {_PATCH}:
             yield warning("dsh", f"The bundle in the profile {profile.name} is not this release's.", install)
 
     if health and link and is_attached:
@@ -57,7 +57,7 @@ def _is_for(profile: Profile, socket_path: str) -> bool:
 def _check_link(target: Target, link: Service, daemon_version: str) -> Finding:
     install = target.command("install")
     if link.state == "degraded":
-        return fault("dsh", link.detail or "", f"dsh plugin --profile SECOND_PROFILE remove {bundle.PACKAGE}")
+        return fault("dsh", f"{link.detail} Or find it, and stop it.", "pgrep -af dsh")
     if link.state == "failed":
         return fault("dsh", f"{link.detail} Renew the bundle, and restart DSH.", install)
     stated = re.match(r"bundle ([^,\s]+)", link.detail or "")

@@ -8,7 +8,7 @@ from provider_bridge.deploy.doctor.findings import Finding, edit, edit_private, 
 from provider_bridge.protocol.failures import CallFailed, Failure
 from provider_bridge.settings import paths
 from provider_bridge.settings.keys import Keys
-from provider_bridge.settings.masking import masked, masked_url
+from provider_bridge.settings.masking import masked_model, masked_url
 from provider_bridge.settings.schema import Route
 from provider_bridge.sources.direct.discovery import list_models
 from provider_bridge.sources.direct.endpoint import Endpoint
@@ -51,7 +51,7 @@ def judge(name: str, route: Route, answer: Answer, document: Path) -> Finding:
     if isinstance(answer, set):
         # Ollama lists llama3.2 as llama3.2:latest, and Gemini puts models/ before an id.
         listed = answer | {model.removesuffix(":latest").removeprefix("models/") for model in answer}
-        if unlisted := [masked(model.id) for model in route.models if model.id not in listed]:
+        if unlisted := [masked_model(model.id) for model in route.models if model.id not in listed]:
             return warning(name, f"{url} answers, but does not list {', '.join(unlisted)}.", edit(document))
         return ok(name, f"{url} answers. Models listed: {len(answer):,}.")
 

@@ -1,6 +1,5 @@
 """What a check reports."""
 
-import re
 import shlex
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -36,9 +35,3 @@ def edit(path: Path | str) -> str:
 def edit_private(path: Path) -> str:
     """An editor would create the file with a mode that is refused."""
     return edit(path) if path.exists() else f"(umask 077; mkdir -p {shlex.quote(str(path.parent))}; {edit(path)})"
-
-
-def stated_mend(message: str) -> str | None:
-    """The command that one of our own errors ends with."""
-    stated = re.search(r"\b[Rr]un: (.+)$", message)
-    return stated[1] if stated else None

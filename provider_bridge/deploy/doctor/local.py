@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from provider_bridge import private_socket
 from provider_bridge.deploy import unit_variables
-from provider_bridge.deploy.doctor.findings import Finding, edit, fault, ok, stated_mend, warning
+from provider_bridge.deploy.doctor.findings import Finding, edit, fault, ok, warning
 from provider_bridge.deploy.target import Target
 from provider_bridge.errors import SettingsError, UnsafeSocket
 from provider_bridge.settings import paths, variables
@@ -15,20 +15,22 @@ from provider_bridge.settings.key_file import read_key_file
 from provider_bridge.settings.masking import masked
 from provider_bridge.settings.schema import Settings
 
+SKIPPED = "Skipped: "
+
 
 def unreadable_settings(target: Target, error: SettingsError) -> Finding:
-    return fault("settings", str(error), _mend_at_origin(str(error), target))
+    return fault("settings", str(error), error.mend or mend_at_origin(str(error), target))
 
 
 def check_settings(target: Target, settings: Settings) -> Iterator[Finding]:
     yield ok("settings", f"Read {settings.document}." if settings.document else "No document, so the defaults hold.")
     for message in settings.warnings:
-        yield warning("settings", message, _mend_at_origin(message, target))
+        yield warning("settings", message, mend_at_origin(message, target))
     for route, cause in settings.skipped_routes.items():
-        yield fault(f"provider:{masked(route)}", f"Skipped: {cause}", _mend_at_origin(cause, target))
+        yield fault(f"provider:{masked(route)}", SKIPPED + cause, mend_at_origin(cause, target))
     if not settings.enabled:
         pin = settings.enabled_pin
-        mend = _mend_at_origin(pin, target) if pin else target.command("enable")
+        mend = mend_at_origin(pin, target) if pin else target.command("enable")
         yield fault("settings", f"The bridge is disabled{f' by {pin}' if pin else ''}.", mend)
 
 
@@ -36,7 +38,7 @@ def check_private_files() -> Iterator[Finding]:
     for path in (paths.keys_file(), unit_variables.private_file()):
         file = read_key_file(str(path))
         if problem := file.refusal or file.fault:
-            yield fault("keys", problem, stated_mend(problem) or edit(path))
+            yield fault("keys", problem, file.mend or edit(path))
         for message in file.warnings:
             yield warning("keys", message, edit(path))
 
@@ -45,8 +47,7 @@ def check_socket(target: Target, asked: Target) -> Iterator[Finding]:
     try:
         path = target.socket_path()
     except SettingsError as error:
-        mend = f"unset {variables.SOCKET}" if variables.SOCKET in str(error) else _mend_at_origin(str(error), target)
-        yield fault("socket", f"There is no socket to check: {error}", mend)
+        yield unreadable_settings(target, error)._replace(check="socket")
         return
     try:
         with suppress(FileNotFoundError):
@@ -55,7 +56,8 @@ def check_socket(target: Target, asked: Target) -> Iterator[Finding]:
             if len(link.encode()) <= private_socket.PATH_BYTES:  # its suffix may take it past the limit
                 private_socket.check_socket(link)
     except UnsafeSocket as error:
-        yield fault("socket", str(error), stated_mend(str(error)) or _choosing_another(target, str(error)))
+        better = error.better_path or str(paths.state_dir().resolve() / "run/llm.sock")
+        yield fault("socket", str(error), error.mend or target._replace(socket=better).command("install"))
         return
     yield ok("socket", f"{path} keeps the rules on path, owner and mode.")
     if target != asked:
@@ -63,15 +65,9 @@ def check_socket(target: Target, asked: Target) -> Iterator[Finding]:
         yield warning("socket", message, target.command("models"))
 
 
-def _mend_at_origin(message: str, target: Target) -> str:
+def mend_at_origin(message: str, target: Target) -> str:
     """A message about a setting begins with the variable or the line that gave it."""
     origin = re.match(r"\w*", message)
     if origin and origin[0] in variables.ALL:
         return f"unset {origin[0]}"
     return edit(target.document) if os.path.lexists(target.document) else target.command("init")
-
-
-def _choosing_another(target: Target, refusal: str) -> str:
-    suggested = re.search(r" Use (/.*)\.$", refusal)
-    path = suggested[1] if suggested else str(paths.state_dir().resolve() / "run/llm.sock")
-    return target._replace(socket=path).command("install")

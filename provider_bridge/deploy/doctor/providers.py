@@ -5,16 +5,7 @@ from pathlib import Path
 
 from provider_bridge.deploy import dsh_profiles, unit_variables
 from provider_bridge.deploy.doctor import endpoints
-from provider_bridge.deploy.doctor.findings import (
-    Finding,
-    edit,
-    edit_private,
-    fault,
-    has_fault,
-    ok,
-    stated_mend,
-    warning,
-)
+from provider_bridge.deploy.doctor.findings import Finding, edit, edit_private, fault, has_fault, ok, warning
 from provider_bridge.deploy.target import Target
 from provider_bridge.protocol.failures import CallFailed
 from provider_bridge.protocol.health import Health, Service
@@ -32,6 +23,8 @@ def check(target: Target, settings: Settings, health: Health | None, has_unit: b
     served = {part.name.removeprefix(_PREFIX): part for part in parts if part.name.startswith(_PREFIX)}
     answers = endpoints.ask_all(list(settings.routes.values()), keys)
     for route in settings.routes.values():
+        if keys.problem and route.id not in answers:
+            continue  # its key may be in the file that is at fault, which has its own finding
         name, part = _PREFIX + masked(route.id), served.get(route.id)
         found = list(_check_key(name, route, keys, part, has_unit))
         if route.id in answers:
@@ -52,11 +45,10 @@ def _check_key(name: str, route: Route, keys: Keys, part: Service | None, has_un
     try:
         Endpoint(route, keys)
     except CallFailed as error:
-        message = error.failure.message
         if error.code == "MISSING_CREDENTIAL" and part and part.state == "ready":
             yield ok(name, f"Only the daemon has {variable}, so the endpoint was not tried.")
         else:
-            yield fault(name, message, stated_mend(message) or edit_private(file))
+            yield fault(name, error.failure.message, edit_private(file))
         return
 
     saving = unit_variables.saving_command(variable, file)

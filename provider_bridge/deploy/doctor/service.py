@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from provider_bridge import __version__
 from provider_bridge.deploy import occupant, systemctl, unit, unit_variables
+from provider_bridge.deploy.doctor import ledger, local
 from provider_bridge.deploy.doctor.findings import Finding, edit, fault, ok, warning
 from provider_bridge.deploy.target import Target
 from provider_bridge.protocol.health import Health
-from provider_bridge.settings import paths
 
 
 def check_unit(target: Target, installed: unit.Installed, state: systemctl.State | None) -> Iterator[Finding]:
@@ -33,6 +33,8 @@ def _check_file(target: Target, installed: unit.Installed) -> Iterator[Finding]:
         yield warning("unit", message, shlex.join(systemctl.command("edit", unit.NAME)))
     elif not os.access(installed.command[0], os.X_OK):
         yield fault("unit", f"It runs {installed.command[0]}, which is gone.", install)
+    elif (document := installed.option("--config")) and not os.path.exists(document):
+        yield fault("unit", f"It reads {document}, which is gone, so its next start will fail.", install)
     elif served != target.socket_path():
         yield fault("unit", f"It serves {served}, but the socket in force is {target.socket_path()}.", install)
     elif installed.text != target.unit_text():
@@ -71,11 +73,21 @@ def check_daemon(target: Target, health: Health | None, is_managed: bool) -> Ite
         yield ok("daemon", f"Version {health.version} answers.")
     else:
         yield fault("daemon", f"It runs version {health.version}, but {__version__} is installed. Restart it.", start)
-    state_dir = shlex.quote(str(paths.state_dir()))
-    mends = {"settings": edit(target.document), "ledger": f"chmod -R u+rwX {state_dir} && df -h {state_dir}"}
+
+
+def check_parts(target: Target, health: Health, earlier: list[Finding]) -> Iterator[Finding]:
+    """The daemon's own word on its settings and its ledger."""
     for part in health.services:
-        if part.name in mends and part.state in ("degraded", "failed"):
-            yield fault("daemon", f"Its {part.name}: {part.detail}", mends[part.name])
+        if part.state not in ("degraded", "failed"):
+            continue
+        message = f"Its {part.name}: {part.detail}"
+        if part.name == "ledger":
+            yield fault("daemon", message, ledger.mend(target))
+        elif part.name == "settings":
+            # A fault that has been counted is told again only for what the daemon keeps in force meanwhile.
+            faults = (found for found in earlier if found.status == "fault")
+            mend = next((found.mend for found in faults if found.message.removeprefix(local.SKIPPED) in message), None)
+            yield warning("daemon", message, mend) if mend else fault("daemon", message, edit(target.document))
 
 
 def not_ready(target: Target, health: Health) -> Finding:

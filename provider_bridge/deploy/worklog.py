@@ -9,7 +9,7 @@ from provider_bridge.deploy import programs
 from provider_bridge.errors import BridgeError
 
 
-class Steps:
+class Worklog:
     def __init__(self, dry_run: bool, say: Callable[[str], None]) -> None:
         self.dry_run = dry_run
         self.say = say
