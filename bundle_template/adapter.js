@@ -99,5 +99,5 @@ async function* generate(socketPath, options) {
 /** @param {{error: string, code: string, status: number, retryAfter?: number}} refused */
 function refusal({ error, code, status, retryAfter }) {
   const delay = retryAfter ? { providerRetryAfterMs: retryAfter * 1000 } : {};
-  return { message: error, code: DSH_CODES[code] ?? code, status, ...delay };
+  return { message: error, code: DSH_CODES[code] ?? (retryAfter ? 'TRANSPORT' : code), status, ...delay };
 }

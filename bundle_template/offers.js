@@ -9,7 +9,15 @@ const MODELS_A_TURN = 100;
 // Editing these changes what is listed, but not where a call goes or whose key it carries.
 const LISTING_KEYS = ['models', 'modelOverrides', 'displayName'];
 
-/** @typedef {{name: string, models: {model: string}[], trouble?: 'listing' | 'hangs' | 'throws', began: number, ended: number}} Offer */
+/**
+ * @typedef {object} Offer
+ * @property {string} name
+ * @property {object[]} models
+ * @property {'listing' | 'hangs' | 'throws'} [trouble]
+ * @property {Map<string, object>} described what is known of each model, which can be slow to ask for
+ * @property {number} asked how many listings have begun
+ * @property {number} answered the latest of them that the provider has answered
+ */
 
 export class Offers {
   /** @type {Map<string, Offer>} */
@@ -45,7 +53,7 @@ export class Offers {
     this.refresh();
   }
 
-  /** @param {boolean} [onlyNewModels] keep what is known of the others, which can be slow to ask for */
+  /** @param {boolean} [onlyNewModels] keep what is known of the others */
   refresh(onlyNewModels) {
     const providers = this.llm.listProviders().filter(({ id }) => id !== ROUTE);
     for (const id of this.#offers.keys()) {
@@ -54,21 +62,20 @@ export class Offers {
       this.#revisions.set(id, this.#revision(id) + 1);
     }
     for (const { id, name } of providers) {
-      const offer = this.#offers.get(id) ?? { name, models: [], trouble: 'listing', began: 0, ended: 0 };
-      this.#offers.set(id, Object.assign(offer, { name }));
-      void this.#list(id, offer, onlyNewModels && !offer.trouble ? offer.models : []);
+      const offer = this.#offers.get(id) ?? newOffer();
+      this.#offers.set(id, Object.assign(offer, { name }, onlyNewModels ? {} : { described: new Map() }));
+      void this.#list(id, offer);
     }
     this.#publishSoon();
   }
 
-  /** @param {string} id @param {Offer} offer @param {Offer['models']} described */
-  async #list(id, offer, described) {
-    const listing = ++offer.began;
-    const isOvertaken = () => offer.ended > listing;
+  /** Listings may overlap, and the newest that has been answered wins. @param {string} id @param {Offer} offer */
+  async #list(id, offer) {
+    const { described } = offer;
+    const listing = ++offer.asked;
     /** @param {Partial<Offer>} outcome */
     const settle = outcome => {
-      if (isOvertaken()) return;
-      if (outcome.trouble !== 'hangs') offer.ended = listing;
+      if (offer.answered > listing) return;
       Object.assign(offer, outcome);
       this.#publishSoon();
     };
@@ -76,13 +83,13 @@ export class Offers {
     try {
       await null; // let the event that brought us here reach the adapter first
       const listed = await this.llm.listModels(id);
-      const known = new Map(described.map(entry => [entry.model, entry]));
+      offer.answered = Math.max(offer.answered, listing);
       const models = [];
-      for (let at = 0; at < listed.length && !isOvertaken(); at += MODELS_A_TURN) {
+      for (let at = 0; at < listed.length && offer.answered === listing; at += MODELS_A_TURN) {
         if (at) await nextTurn(); // so that a long list holds up nothing in DSH
         timer.refresh();
         const some = listed.slice(at, at + MODELS_A_TURN);
-        models.push(...(await Promise.all(some.map(model => known.get(model.id) ?? this.#describe(model)))));
+        models.push(...(await Promise.all(some.map(model => this.#describe(model, described)))));
       }
       settle({ models, trouble: undefined });
     } catch {
@@ -91,11 +98,14 @@ export class Offers {
     clearTimeout(timer);
   }
 
-  /** @param {import('@deepseek-ai/dsh-llm').LlmModelInfo} model */
-  async #describe({ provider, id, name }) {
-    const details = await this.llm.resolveModelInfo(provider, id).catch(() => undefined);
-    const { context, defaultMaxTokens, reasoning } = details ?? {};
-    return { model: id, name, contextWindow: context?.contextWindow, defaultMaxTokens, reasoning };
+  /** @param {import('@deepseek-ai/dsh-llm').LlmModelInfo} model @param {Offer['described']} described */
+  async #describe({ provider, id, name }, described) {
+    if (!described.has(id)) {
+      const details = await this.llm.resolveModelInfo(provider, id).catch(() => undefined);
+      const { context, defaultMaxTokens, reasoning } = details ?? {};
+      if (details) described.set(id, { contextWindow: context?.contextWindow, defaultMaxTokens, reasoning });
+    }
+    return { model: id, name, ...described.get(id) };
   }
 
   /** @param {string} namespace @param {unknown} next @param {unknown} previous */
@@ -133,6 +143,9 @@ export class Offers {
     });
   }
 }
+
+/** @returns {Offer} */
+const newOffer = () => ({ name: '', models: [], trouble: 'listing', described: new Map(), asked: 0, answered: 0 });
 
 /** @param {any} section @param {readonly string[]} path */
 function connectionSettings(section, path) {

@@ -32,7 +32,9 @@ class Link {
   /** @type {import('node:net').Socket | undefined} */
   #control;
   /** @type {NodeJS.Timeout | undefined} */
-  #timer;
+  #retrying;
+  /** @type {NodeJS.Timeout | undefined} */
+  #relisting;
   #disposed = false;
   #lastWarning = '';
 
@@ -64,7 +66,7 @@ class Link {
 
   dispose() {
     this.#disposed = true;
-    this.#retry();
+    this.#hangUp();
   }
 
   /** @param {import('node:net').Socket | undefined} control */
@@ -73,14 +75,19 @@ class Link {
     this.#lastWarning = '';
     for (let count = 0; count < FIRST_SPARES; count++) this.#openSpare();
     this.offers.announce();
-    this.#timer = setInterval(() => this.offers.refresh(true), RELIST_MS).unref();
+    this.#relisting = setInterval(() => this.offers.refresh(true), RELIST_MS).unref();
   }
 
   #retry() {
+    this.#hangUp();
+    if (!this.#disposed) this.#retrying = setTimeout(() => this.#connect(), RETRY_MS).unref();
+  }
+
+  #hangUp() {
     this.#control = undefined;
     for (const socket of this.#sockets) socket.destroy();
-    clearTimeout(this.#timer);
-    if (!this.#disposed) this.#timer = setTimeout(() => this.#connect(), RETRY_MS).unref();
+    clearInterval(this.#relisting);
+    clearTimeout(this.#retrying);
   }
 
   #openSpare() {

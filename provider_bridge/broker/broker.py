@@ -40,7 +40,7 @@ class Broker:
     def refresh(self) -> None:
         """Take in the settings and the sources' providers as they are now."""
         if not self._settings.enabled:
-            self._interrupt_all(_DISABLED)
+            self._interrupt_all(UNAVAILABLE, _DISABLED)
         changed = self._registry.update([provider for source in self.sources for provider in source.providers()])
         providers = self._registry.providers
         for provider in providers.values():
@@ -54,7 +54,7 @@ class Broker:
 
     def catalog(self) -> Listing:
         if cause := self._closed_because():
-            raise Refused(503, UNAVAILABLE, cause)
+            raise Refused(503, UNAVAILABLE, cause, retry_after=1 if self._stopping else None)
         return self._registry.listing
 
     async def generate(self, request: RawRequest, lease: Lease, caller: Connection, envelope: Envelope) -> None:
@@ -87,9 +87,9 @@ class Broker:
         self._stopping = True
         for call in self._calls:
             if not call.has_begun:
-                call.interrupt(Refused(503, UNAVAILABLE, _STOPPING))
+                call.interrupt(Refused(503, UNAVAILABLE, _STOPPING, retry_after=1))
         await self._wait_for_calls(grace)
-        self._interrupt_all(_STOPPING)
+        self._interrupt_all("TRANSPORT", _STOPPING)  # a code that DSH retries, since this is often a restart
         await self._wait_for_calls(trio.move_on_after(1))
 
     async def _wait_for_calls(self, patience: trio.CancelScope) -> None:
@@ -100,6 +100,6 @@ class Broker:
     def _closed_because(self) -> str | None:
         return _STOPPING if self._stopping else None if self._settings.enabled else _DISABLED
 
-    def _interrupt_all(self, message: str) -> None:
+    def _interrupt_all(self, code: str, message: str) -> None:
         for call in self._calls:
-            call.interrupt(Refused(503, UNAVAILABLE, message))
+            call.interrupt(Refused(503, code, message))

@@ -1,5 +1,7 @@
 """The framed door, which the Python client and the `dsh-native` adapter speak."""
 
+from typing import NoReturn
+
 import msgspec
 import trio
 
@@ -57,7 +59,7 @@ class FramedDoor:
         else:
             raise Refused(404, "UNKNOWN_OPERATION", "The frame's kind must be C (catalog), G (generate) or S (health).")
 
-    async def _follow_catalog(self) -> None:
+    async def _follow_catalog(self) -> NoReturn:
         """Send the catalog now and after each change, until the caller leaves or is refused."""
         with trio.CancelScope() as scope:
             self._connection.watch_for_close(scope.cancel)

@@ -170,7 +170,7 @@ def test_stopping_lets_calls_finish_and_a_second_signal_ends_the_rest(narrow):
     assert narrow.host.refusal(request("Hello", "q"))[:2] == (503, "CORDIS_UNAVAILABLE")
     assert narrow.host.finish(finishing)["finish"] == "stop"
     assert narrow.stop() == 0
-    assert narrow.host.finish(endless)["code"] == "CORDIS_UNAVAILABLE"
+    assert narrow.host.finish(endless)["code"] == "TRANSPORT"
 
 
 def count_values(value):

@@ -105,6 +105,7 @@ A, B = '{"a":1}', '{"b":2}'
         pytest.param([(0, "x", "f", "{}"), (0, "x", "g", A)], [("f", "{}"), ("g", A)], id="one id, no arguments"),
         pytest.param([(0, "x", "f", A), (0, "x", "g", A)], [("f", A), ("g", A)], id="one id, same arguments"),
         pytest.param([(0, "x", "f", '{"a"'), (0, "y", "f", ":1}")], [("f", A)], id="a new id and the name each time"),
+        pytest.param([(0, "x", "f", A), (0, "x", "f", " ")], [("f", f"{A} ")], id="a trailing space"),
         pytest.param([(0, "x", "f", A), (0, "x", "f", "")], [("f", A)], id="a closing header"),
         pytest.param([(0, "x", "f", A), (0, "x", "f", '{"a": 1}')], [("f", A)], id="sent again, respaced"),
         pytest.param([(0, "x", "f", ""), (0, "y", "f", "")], [("f", "{}"), ("f", "{}")], id="twice, no arguments"),

@@ -130,6 +130,14 @@ def test_a_proxy_carries_remote_routes_and_never_loopback_ones(bridge, endpoint,
     assert len(endpoint.requests) == 2
 
 
+@pytest.mark.parametrize("keys", [{"headers": {"Api-Key": KEY}}, {"query": f"?key={KEY}"}], ids=["header", "query"])
+def test_other_credentials_are_redacted_too(bridge, endpoint, keys):
+    endpoint.respond = lambda exchange: exchange.say(f"{KEY} for Libre WebUI chat")
+    headers = {"X-Title": "Libre WebUI chat"} | keys.get("headers", {})
+    bridge.configure({"p": route(endpoint.url + keys.get("query", ""), headers=headers)}).start()
+    assert bridge.host.generate("Hello")["text"] == "sk-[redacted] for Libre WebUI chat"
+
+
 @pytest.mark.parametrize("place", ["status", "event", "text", "finish", "tool"])
 def test_a_quoted_key_or_prompt_goes_no_further(bridge, endpoint, place):
     async def respond(exchange):

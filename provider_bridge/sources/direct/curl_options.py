@@ -58,7 +58,7 @@ def _options(url: str) -> list[tuple[int, Any]]:
     if _is_loopback(address.hostname or ""):
         options.append((pycurl.PROXY, ""))
     elif address.scheme == "http" and "http_proxy" not in os.environ and (proxy := os.environ.get("HTTP_PROXY")):
-        options.append((pycurl.PROXY, proxy))  # the one proxy variable that libcurl does not read itself
+        options.append((pycurl.PROXY, os.fsencode(proxy)))  # the one proxy variable that libcurl does not read itself
     # The wheel's libcurl was built elsewhere; Python's OpenSSL knows this system's store and SSL_CERT_FILE.
     store = ssl.get_default_verify_paths()
     if store.cafile:

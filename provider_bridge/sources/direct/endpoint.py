@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable
+from urllib.parse import parse_qsl
 
 from provider_bridge.errors import SettingsError
 from provider_bridge.protocol.failures import failed
@@ -9,7 +10,7 @@ from provider_bridge.settings import paths
 from provider_bridge.settings.keys import Keys
 from provider_bridge.settings.schema import Route
 
-_CREDENTIAL_HEADER = re.compile(r"key|token|auth|secret|cookie|password", re.IGNORECASE)
+_CREDENTIAL_NAME = re.compile(r"key|token|auth|secret|cookie|password", re.IGNORECASE)
 
 
 class Endpoint:
@@ -36,7 +37,8 @@ class Endpoint:
 
     def secrets(self) -> list[str]:
         """What a reply must never show. Other headers, such as an app's name, are words that a model may well use."""
-        values = [value for name, value in self._route.headers.items() if _CREDENTIAL_HEADER.search(name)]
+        named = [*self._route.headers.items(), *parse_qsl(self._route.base_url.partition("?")[2])]
+        values = [value for name, value in named if _CREDENTIAL_NAME.search(name)]
         return [value.rpartition(" ")[2] for value in (self._key, *values) if value]
 
 

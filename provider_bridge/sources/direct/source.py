@@ -74,8 +74,9 @@ class DirectRoutes:
             while True:
                 try:
                     models = await list_models(self._transport, Endpoint(route, self._keys))
-                except CallFailed as error:
-                    discovery.trouble = f"Its models could not be listed. {error}"
+                except Exception as error:
+                    cause = error if isinstance(error, CallFailed) else f"Unexpected {type(error).__name__}."
+                    discovery.trouble = f"Its models could not be listed. {cause}"
                     if retry == _FIRST_RETRY_SECONDS:
                         journal.warning(f"provider:{route.id}: {discovery.trouble}")
                     await trio.sleep(retry)

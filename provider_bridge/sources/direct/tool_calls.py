@@ -91,7 +91,7 @@ class ToolCalls:
             if has_new_id and call.given_id:
                 return True
         if call.has_arguments:
-            says_more = has_new_id or fragment.arguments or (fragment.name and not fragment.id)
+            says_more = has_new_id or fragment.arguments.strip() or (fragment.name and not fragment.id)
             return bool(says_more) and self._is_whole(call)
         # After a bare {}, arguments under the same id are the real ones.
         return call.said_no_arguments and (has_new_id or bool(fragment.name and not fragment.id))

@@ -66,7 +66,7 @@ class Relay:
 
     def close(self) -> None:
         self._line.on_drop = None
-        self.pause()
+        self._line.connection.unwatch()
         if self._reply.finish and not self._frames.buffered:
             self._dsh.give_back(self._line)
         else:
