@@ -44,7 +44,7 @@ async def delay(server: Server) -> float:
 
 
 async def memory(server: Server) -> float:
-    return rss_mib(server.pids[0])
+    return rss_mib(server.pids[0], "VmHWM")  # the peak, because Node shrinks while it waits for its next turn
 
 
 # measure: its name, and its targets on a direct route and through DSH, against the baseline
@@ -54,7 +54,7 @@ FIGURES = {
     burst: ("CPU a token, burst (µs)", 1 / 4, 1.0),
     paced: ("CPU a token, 32 paced streams (µs)", 1 / 2, 1.3),
     delay: ("delay of a token, one stream (ms)", 0.2, 0.5),
-    memory: ("memory under load, daemon alone (MiB)", 1 / 4, 1 / 4),
+    memory: ("peak memory, daemon alone (MiB)", 1 / 4, 1 / 4),
 }
 
 
