@@ -15,7 +15,7 @@ from provider_bridge.broker.broker import Broker
 from provider_bridge.errors import BridgeError, SettingsError
 from provider_bridge.notify import feed_watchdog, notify, notify_reloading
 from provider_bridge.protocol.records import printable
-from provider_bridge.settings import paths
+from provider_bridge.settings import paths, variables
 from provider_bridge.settings.reload import LiveSettings
 from provider_bridge.sources.direct.source import BEING_LISTED, DirectRoutes
 from provider_bridge.sources.direct.transport import Transport
@@ -34,9 +34,7 @@ def serve(config: str | None, socket_option: str | None, demo: bool) -> None:
     settings = LiveSettings(config, socket_option)
     path = settings.current.socket_path
     if path is None:
-        raise SettingsError(
-            "LIBRE_DSH_PROVIDER_SOCKET is empty, which turns the socket off. Unset it, or use --socket."
-        )
+        raise SettingsError(f"{variables.SOCKET} is empty, which turns the socket off. Unset it, or use --socket.")
     tuning.allow_many_files()
     tuning.keep_freed_memory()
     with listen(path) as (public, link), closing(Ledger(paths.state_dir())) as ledger:

@@ -8,7 +8,7 @@ from provider_bridge.broker.call import Call, Envelope
 from provider_bridge.broker.listing import Listing
 from provider_bridge.broker.registry import Registry
 from provider_bridge.protocol.failures import PROVIDER_CHANGED, UNAVAILABLE, Refused, explained
-from provider_bridge.protocol.health import Health
+from provider_bridge.protocol.health import PROVIDER_PREFIX, Health
 from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.settings.reload import LiveSettings
 from provider_bridge.settings.schema import Settings
@@ -77,7 +77,7 @@ class Broker:
         services += filter(None, (self._ledger.health(), self._live_settings.health()))
         error = self._closed_because()
         if not error and not any(provider.can_serve() for provider in self._registry.providers.values()):
-            causes = [f"{s.name}: {s.detail}" for s in services if s.name.startswith("provider:") and s.detail]
+            causes = [f"{s.name}: {s.detail}" for s in services if s.name.startswith(PROVIDER_PREFIX) and s.detail]
             error = f"No model is available yet. {' '.join(causes)}" if causes else _NO_MODELS
         ready = error is None
         return Health(ready, self._settings.enabled, ready, services, __version__, error and UNAVAILABLE, error)

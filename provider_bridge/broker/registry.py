@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from provider_bridge import journal
 from provider_bridge.broker.listing import Listing
 from provider_bridge.protocol.failures import Refused
-from provider_bridge.protocol.health import Service, State
+from provider_bridge.protocol.health import PROVIDER_PREFIX, Service, State
 from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.sources import Provider
 
@@ -61,7 +61,7 @@ class Registry:
             troubles.append(f"{trimmed:,} models are trimmed from the HTTP catalog to fit Libre WebUI's limits.")
         detail = " ".join(filter(None, troubles)) or None
         state: State = "ready" if not detail else "degraded" if provider.models else "failed"
-        return Service(f"provider:{provider.id}", state, detail)
+        return Service(PROVIDER_PREFIX + provider.id, state, detail)
 
 
 def _new_instance_id() -> str:

@@ -12,7 +12,7 @@ from provider_bridge.protocol import limits
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.chunks import ReasoningDelta, TextDelta
 from provider_bridge.protocol.failures import too_large
-from provider_bridge.protocol.health import Health
+from provider_bridge.protocol.health import PROVIDER_PREFIX, Health
 from provider_bridge.protocol.records import printable
 from provider_bridge.settings.default_model import DefaultModel
 from provider_bridge.settings.load import load_settings, salvage_default_model
@@ -56,7 +56,7 @@ def _default_model(config: str | None, socket: str | None) -> DefaultModel:
 
 
 def _provider_trouble(health: Health, model: str) -> str | None:
-    parts = (part for part in health.services if f"provider:{model}/".startswith(f"{part.name}/"))
+    parts = (part for part in health.services if f"{PROVIDER_PREFIX}{model}/".startswith(f"{part.name}/"))
     return next((part.detail for part in parts if part.state != "ready"), None)
 
 

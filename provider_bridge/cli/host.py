@@ -63,8 +63,7 @@ def connect(directory: str, route: _Route | None, dry_run: bool, config: str | N
             click.echo(f"{edit.path} needs no change.\n")
 
     click.echo("Left to do in Libre WebUI:")
-    for number, step in enumerate(host_connect.steps_left(files, routed=route is not None), 1):
-        click.echo(f"  {number}. {step}")
+    options.echo_steps(host_connect.steps_left(files, routed=route is not None))
     if unserved:
         notices.warn(unserved)
     if any(edit.obstacle for edit in edits):

@@ -1,4 +1,4 @@
-"""What every command shares: its two options, and how it reports an error."""
+"""What every command shares: its two options, and how it lists steps and reports an error."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -17,6 +17,11 @@ def common(command: Command) -> Command:
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def echo_steps(steps: list[str]) -> None:
+    for number, step in enumerate(steps, 1):
+        click.echo(f"  {number}. {step}".replace("\n", "\n     "))
 
 
 class Group(click.Group):

@@ -72,8 +72,7 @@ def uninstall(config: str | None, socket: str | None, profile: str | None, dry_r
 def _conclude(work: "Worklog") -> None:
     if work.left_to_do:
         click.echo("\nLeft to do:")
-    for number, step in enumerate(work.left_to_do, 1):
-        click.echo(f"  {number}. {step}".replace("\n", "\n     "))
+    options.echo_steps(work.left_to_do)
     for error in work.errors:
         click.echo(f"\nError: {error}", err=True)
     if work.errors:

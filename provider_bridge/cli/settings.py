@@ -93,8 +93,7 @@ def init(kind: str, config: str | None, socket: str | None) -> None:
         f"See its models: provider-bridge models{option}",
     ]
     click.echo("\nNext:")
-    for number, step in enumerate(steps, 1):
-        click.echo(f"  {number}. {step}")
+    options.echo_steps(steps)
 
 
 @click.command()

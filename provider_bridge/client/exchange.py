@@ -111,4 +111,4 @@ class Generation(Exchange):
     def _take(self, kind: bytes, payload: bytearray) -> None:
         self.is_answered = True
         if kind == frames.CHUNKS:
-            self._unread[:0] = reversed(_decode_chunks(bytes(payload)))
+            self._unread[:0] = reversed(_decode_chunks(payload))

@@ -6,6 +6,8 @@ from provider_bridge.protocol.records import Record
 
 State = Literal["ready", "degraded", "failed", "off"]
 
+PROVIDER_PREFIX = "provider:"  # before its id, in the name of a provider's service
+
 
 class Service(Record):
     """One part of the daemon: `provider:<id>`, `dsh`, `ledger` or `settings`."""

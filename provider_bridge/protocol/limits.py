@@ -1,4 +1,4 @@
-"""Every limit on what crosses the socket. docs/protocol.md lists them for users."""
+"""Every limit on what crosses the socket. docs/protocol.md lists those that users can meet."""
 
 MIB = 1 << 20
 
@@ -13,3 +13,4 @@ CHUNK_BYTES = 16 * MIB
 REPLY_BYTES = 128 * MIB
 WAITING_CALLS = 256
 STALL_SECONDS = 60.0
+LARGEST_INTEGER = 2**53 - 1  # JavaScript reads no larger one exactly

@@ -4,8 +4,10 @@ from typing import Annotated
 
 import msgspec
 
+from provider_bridge.protocol import limits
+
 Name = Annotated[str, msgspec.Meta(pattern=r"\S")]
-Size = Annotated[int, msgspec.Meta(ge=1, le=2**53 - 1)]  # JavaScript reads no larger integer exactly
+Size = Annotated[int, msgspec.Meta(ge=1, le=limits.LARGEST_INTEGER)]
 
 # Stands for a missing value in a field of JSON that is carried without being read.
 ABSENT = msgspec.Raw()

@@ -1,7 +1,9 @@
 """Every rule of a reply's grammar. Sources write through this, so no reader meets a chunk it would refuse."""
 
+import json
 import os
 from collections.abc import Sequence
+from typing import Any
 
 import msgspec
 
@@ -105,7 +107,7 @@ class ReplyWriter:
         del self._open[block.index]
         self._chunks.append(BlockEnd(block.index, whole))
 
-    def end(self, kind: FinishKind, replay_state: msgspec.Raw = ABSENT) -> None:
+    def end(self, kind: FinishKind, replay_state: dict[str, Any] | None = None) -> None:
         """End a reply that did not fail."""
         for block in list(self._open.values()):
             if kind == "max-tokens" and not block.name:
@@ -113,7 +115,7 @@ class ReplyWriter:
             self.close(block)
         if kind != "max-tokens":  # providers get this label wrong both ways, and hosts run tools by it
             kind = "tool-calls" if self._call_ids else "stop"
-        self.finish = Finish(Reason(kind), replay_state)
+        self.finish = Finish(Reason(kind), self._clean_json(replay_state) if replay_state else ABSENT)
 
     def take(self) -> list[Chunk]:
         """The chunks written since the last time."""
@@ -124,6 +126,10 @@ class ReplyWriter:
     def clean(self, text: str) -> str:
         """A whole string from the provider, fit to pass on."""
         return Redactor(self.secrets).whole(whole_characters(text))
+
+    def _clean_json(self, value: object) -> msgspec.Raw:
+        # Not msgspec's encoder, which refuses half a character.
+        return msgspec.Raw(self.clean(json.dumps(value, ensure_ascii=False, separators=(",", ":"))))
 
     def _merge_fresh(self) -> None:
         """Text that arrived together leaves as one delta, which is cheaper here and for the reader."""

@@ -10,12 +10,12 @@ from decimal import Decimal
 from typing import Any, NamedTuple, TypeVar
 
 from provider_bridge.errors import SettingsError
+from provider_bridge.protocol import limits
 from provider_bridge.settings.masking import is_key, masked_model, may_be_key
 
 Choice = TypeVar("Choice", bound=str)
 
 BOOLEANS = dict.fromkeys(("1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
-LARGEST_COUNT = 2**53 - 1  # JavaScript reads no larger integer exactly
 
 
 def dotted(path: tuple[str | int, ...]) -> str:
@@ -139,7 +139,7 @@ class Value:
         # Not `128.000`, which may be 128 or 128 thousand.
         if re.fullmatch(r"\+?[0-9]+(_[0-9]+)*(\.00?|(\.[0-9]+)?[eE]\+?[0-9]{1,2})?", text):
             number = Decimal(text)
-            if 1 <= number <= LARGEST_COUNT and number == int(number):
+            if 1 <= number <= limits.LARGEST_INTEGER and number == int(number):
                 return int(number)
         raise self.error("must be a whole number from 1, with no unit or separator")
 

@@ -10,6 +10,7 @@ from provider_bridge.deploy import unit_variables
 from provider_bridge.deploy.doctor.findings import Finding, edit, fault, ok, warning
 from provider_bridge.deploy.target import Target
 from provider_bridge.errors import SettingsError, UnsafeSocket
+from provider_bridge.protocol.health import PROVIDER_PREFIX
 from provider_bridge.settings import paths, variables
 from provider_bridge.settings.key_file import read_key_file
 from provider_bridge.settings.masking import masked
@@ -27,7 +28,7 @@ def check_settings(target: Target, settings: Settings) -> Iterator[Finding]:
     for message in settings.warnings:
         yield warning("settings", message, mend_at_origin(message, target))
     for route, cause in settings.skipped_routes.items():
-        yield fault(f"provider:{masked(route)}", SKIPPED + cause, mend_at_origin(cause, target))
+        yield fault(PROVIDER_PREFIX + masked(route), SKIPPED + cause, mend_at_origin(cause, target))
     if not settings.enabled:
         pin = settings.enabled_pin
         mend = mend_at_origin(pin, target) if pin else target.command("enable")

@@ -8,24 +8,22 @@ from provider_bridge.deploy.doctor import endpoints
 from provider_bridge.deploy.doctor.findings import Finding, edit, edit_private, fault, has_fault, ok, warning
 from provider_bridge.deploy.target import Target
 from provider_bridge.protocol.failures import CallFailed
-from provider_bridge.protocol.health import Health, Service
+from provider_bridge.protocol.health import PROVIDER_PREFIX, Health, Service
 from provider_bridge.settings.keys import Keys
 from provider_bridge.settings.masking import masked
 from provider_bridge.settings.schema import Route, Settings
 from provider_bridge.sources.direct.endpoint import Endpoint
 
-_PREFIX = "provider:"
-
 
 def check(target: Target, settings: Settings, health: Health | None, has_unit: bool) -> Iterator[Finding]:
     keys = Keys()
     parts = health.services if health else []
-    served = {part.name.removeprefix(_PREFIX): part for part in parts if part.name.startswith(_PREFIX)}
+    served = {part.name.removeprefix(PROVIDER_PREFIX): part for part in parts if part.name.startswith(PROVIDER_PREFIX)}
     answers = endpoints.ask_all(list(settings.routes.values()), keys)
     for route in settings.routes.values():
         if keys.problem and route.id not in answers:
             continue  # its key may be in the file that is at fault, which has its own finding
-        name, part = _PREFIX + masked(route.id), served.get(route.id)
+        name, part = PROVIDER_PREFIX + masked(route.id), served.get(route.id)
         found = list(_check_key(name, route, keys, part, has_unit))
         if route.id in answers:
             found.append(endpoints.judge(name, route, answers[route.id], target.document))
@@ -35,7 +33,7 @@ def check(target: Target, settings: Settings, health: Health | None, has_unit: b
 
     for provider, part in served.items():
         if provider not in settings.routes and provider not in settings.skipped_routes:
-            yield _check_lent(_PREFIX + masked(provider), part)
+            yield _check_lent(PROVIDER_PREFIX + masked(provider), part)
 
 
 def _check_key(name: str, route: Route, keys: Keys, part: Service | None, has_unit: bool) -> Iterator[Finding]:

@@ -50,7 +50,7 @@ def _model(entry: _Listed) -> RouteModel:
     return RouteModel(
         id=entry.id,
         name=entry.name if isinstance(entry.name, str) and entry.name.strip() else entry.id,
-        context_window=window if type(window) is int and 0 < window < 2**53 else None,
+        context_window=window if type(window) is int and 0 < window <= limits.LARGEST_INTEGER else None,
     )
 
 

@@ -26,7 +26,7 @@ class Endpoint:
 
     def url(self, operation: str) -> str:
         base, mark, query = self._route.base_url.partition("?")
-        return f"{base.rstrip('/')}/{operation}{mark}{query}"
+        return f"{base}/{operation}{mark}{query}"
 
     def headers(self) -> list[bytes]:
         headers = {"content-type": "application/json"}
@@ -43,12 +43,12 @@ class Endpoint:
 
 
 def revision_of(route: Route, key: str | None) -> Hashable:
-    return route.base_url, frozenset(route.headers.items()), (key or "").strip()
+    return route.base_url, frozenset(route.headers.items()), key
 
 
 def _read_key(variable: str, keys: Keys) -> str:
     try:
-        key = (keys.get(variable) or "").strip()
+        key = keys.get(variable)
     except SettingsError as error:
         raise failed("MISSING_CREDENTIAL", str(error)) from None
     if not key:

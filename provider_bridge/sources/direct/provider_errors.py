@@ -5,6 +5,7 @@ import time
 from datetime import UTC
 from typing import Any
 
+from provider_bridge.protocol import limits
 from provider_bridge.protocol.failures import Failure, explained, is_request_id
 
 _OUT_OF_FUNDS = (
@@ -76,7 +77,7 @@ def _retry_delay(headers: dict[str, str]) -> int | None:
         milliseconds = round((_seconds_until(stated) if ":" in stated else float(stated)) * 1000)
     except (ValueError, OverflowError):
         return None
-    return milliseconds if 0 < milliseconds < 2**53 else None
+    return milliseconds if 0 < milliseconds <= limits.LARGEST_INTEGER else None
 
 
 def _seconds_until(date: str) -> float:

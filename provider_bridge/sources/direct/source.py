@@ -8,7 +8,7 @@ import trio
 from provider_bridge import journal
 from provider_bridge.protocol.catalog import Effort, Model, ReasoningChoices
 from provider_bridge.protocol.failures import CallFailed
-from provider_bridge.protocol.health import Service
+from provider_bridge.protocol.health import PROVIDER_PREFIX, Service
 from provider_bridge.protocol.reply_writer import ReplyWriter
 from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.settings.keys import Keys
@@ -63,7 +63,9 @@ class DirectRoutes:
         ]
 
     def services(self) -> list[Service]:
-        return [Service(f"provider:{name}", "failed", cause) for name, cause in self._settings.skipped_routes.items()]
+        return [
+            Service(PROVIDER_PREFIX + name, "failed", cause) for name, cause in self._settings.skipped_routes.items()
+        ]
 
     def _revision(self, route: Route) -> Hashable:
         return revision_of(route, route.api_key_env and self._keys.settled(route.api_key_env))
@@ -78,14 +80,14 @@ class DirectRoutes:
                     cause = error if isinstance(error, CallFailed) else f"Unexpected {type(error).__name__}."
                     discovery.trouble = f"Its models could not be listed. {cause}"
                     if retry == _FIRST_RETRY_SECONDS:
-                        journal.warning(f"provider:{route.id}: {discovery.trouble}")
+                        journal.warning(f"{PROVIDER_PREFIX}{route.id}: {discovery.trouble}")
                     await trio.sleep(retry)
                     retry = min(retry * 2, _RELIST_SECONDS)
                     continue
                 discovery.trouble, retry = None, _FIRST_RETRY_SECONDS
                 if models != discovery.models:
                     discovery.models = models
-                    journal.info(f"provider:{route.id}: models listed: {len(models)}")
+                    journal.info(f"{PROVIDER_PREFIX}{route.id}: models listed: {len(models)}")
                     self._on_change()
                 await trio.sleep(_RELIST_SECONDS)
 

@@ -9,7 +9,6 @@ import msgspec
 
 from provider_bridge.protocol.chunks import BlockType, FinishKind
 from provider_bridge.protocol.failures import CallFailed, explained
-from provider_bridge.protocol.records import ABSENT
 from provider_bridge.protocol.reply_writer import OpenBlock, ReplyWriter
 from provider_bridge.sources.direct import provider_errors
 from provider_bridge.sources.direct.events import (
@@ -155,10 +154,5 @@ class Translation:
             raise CallFailed(explained("STREAM_CLOSED"))
         elif not self._reply.block_count:
             raise CallFailed(explained("EMPTY_RESPONSE"))
-        self._reply.end(kind, self._replay_state())
-
-    def _replay_state(self) -> msgspec.Raw:
-        if not self._tool_calls.extra_content:
-            return ABSENT
-        state = json.dumps({"response": {"extraContent": self._tool_calls.extra_content}}, ensure_ascii=False)
-        return msgspec.Raw(self._reply.clean(state))
+        extra_content = self._tool_calls.extra_content
+        self._reply.end(kind, {"response": {"extraContent": extra_content}} if extra_content else None)

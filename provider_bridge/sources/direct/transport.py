@@ -79,7 +79,7 @@ class Transfer:
 
     def _on_body(self, data: bytes) -> None:
         if not self._received:
-            self._transport.arrived[self] = None
+            self._transport.arrived.add(self)
         self._received.append(data)
 
     # When a pooled connection dies before any response, libcurl sends the request again. That is right if the
@@ -98,7 +98,7 @@ class Transfer:
 
 class Transport:
     def __init__(self, pump: Pump) -> None:
-        self.arrived: dict[Transfer, None] = {}  # a set that keeps its order
+        self.arrived: set[Transfer] = set()
         self._pump = pump
         self._running: dict[pycurl.Curl, Transfer] = {}
         self._lingering: dict[Transfer, float] = {}
@@ -134,7 +134,7 @@ class Transport:
         if self._running.pop(transfer.handle, None):
             self._multi.remove_handle(transfer.handle)
         self._lingering.pop(transfer, None)
-        self.arrived.pop(transfer, None)
+        self.arrived.discard(transfer)
         transfer.handle.close()
         self._set_alarm()
 
@@ -147,7 +147,7 @@ class Transport:
         if still_running < len(self._running):
             self._collect_ended()
         while self.arrived:
-            self._pump.soon(self.arrived.popitem()[0].deliver)
+            self._pump.soon(self.arrived.pop().deliver)
         if self._timer_moved:
             self._set_alarm()
 
@@ -157,7 +157,7 @@ class Transport:
             transfer = self._running.pop(handle)
             self._multi.remove_handle(handle)
             transfer.error = error
-            self.arrived[transfer] = None
+            self.arrived.add(transfer)
 
     def _next_due(self) -> float:
         return min(self._curl_due, next(iter(self._lingering.values()))) if self._lingering else self._curl_due

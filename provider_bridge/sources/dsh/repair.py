@@ -8,7 +8,7 @@ import msgspec
 
 from provider_bridge.protocol.chunks import BlockType, Finish, Reason, Usage
 from provider_bridge.protocol.failures import CallFailed, Failure, explained, is_request_id
-from provider_bridge.protocol.records import ABSENT, Record
+from provider_bridge.protocol.records import Record
 from provider_bridge.protocol.reply_writer import OpenBlock, ReplyWriter
 
 _BLOCK_TYPES: dict[str | None, BlockType] = {
@@ -100,15 +100,15 @@ class Repair:
             stated = reason.get("failure") or {"code": str(kind).upper().replace("-", "_")}
             self._reply.finish = Finish(Reason("aborted" if kind == "aborted" else "error", _failure(stated)))
 
-    def _replay(self, state: Any) -> msgspec.Raw:
+    def _replay(self, state: Any) -> dict[str, Any] | None:
         if not isinstance(state, dict) or state.get("response") is None:
-            return ABSENT
+            return None
         kept = {"response": state["response"]}
         if isinstance(state.get("blocks"), list):
             if self._dropped_a_block:
-                return ABSENT  # its entries go by position
+                return None  # its entries go by position
             kept["blocks"] = state["blocks"]
-        return msgspec.Raw(self._reply.clean(json.dumps(kept, ensure_ascii=False, separators=(",", ":"))))
+        return kept
 
 
 def _decode(lines: bytes | bytearray) -> list[_Loose]:
