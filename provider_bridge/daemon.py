@@ -68,7 +68,8 @@ async def _run(settings: LiveSettings, ledger: Ledger, public: socket.socket, li
                 apply_settings()
 
             apply_settings()
-            for task in (pump.run, transport.run, ledger.run, feed_watchdog, partial(settings.watch, settings_changed)):
+            await nursery.start(settings.watch, settings_changed)  # before any SIGHUP, whose reload reports to it
+            for task in (pump.run, transport.run, ledger.run, feed_watchdog):
                 nursery.start_soon(task)
             nursery.start_soon(accept_forever, public, partial(doors.serve, broker), pump, nursery)
             nursery.start_soon(accept_forever, link, dsh.serve, pump, nursery)

@@ -55,8 +55,11 @@ class LiveSettings:
         problems = [problem for problem in (self._broken_edit, self._needs_restart, self.keys.problem) if problem]
         return Service(name="settings", state="degraded", detail="; ".join(problems)) if problems else None
 
-    async def watch(self, on_change: Callable[[], None]) -> None:
+    async def watch(
+        self, on_change: Callable[[], None], task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED
+    ) -> None:
         self._on_change = on_change
+        task_status.started()
         while True:
             await trio.sleep_until(min(trio.current_time() + POLL_SECONDS, self._document.due, self._key_file.due))
             now = trio.current_time()

@@ -188,3 +188,14 @@ def test_the_http_catalog_is_trimmed_to_what_the_host_accepts(bridge, endpoint, 
     assert catalog["models"][-1]["providerId"] == "p"
     assert "trimmed" in bridge.services()["provider:big"].detail
     assert len(bridge.model_ids()) == count + 1
+
+
+def test_a_reload_right_after_start_is_not_lost(bridge, endpoint):
+    watcher_starts_late = (
+        "import trio; from provider_bridge.settings.reload import LiveSettings as Live; watch = Live.watch\n"
+        "async def late(*arguments, **named): await trio.sleep(0.3); await watch(*arguments, **named)\n"
+        "Live.watch = late"
+    )
+    bridge.start(prelude=watcher_starts_late).configure({"p": route(endpoint.url)})
+    bridge.process.send_signal(signal.SIGHUP)
+    assert eventually(bridge.model_ids) == ["p/m"]
