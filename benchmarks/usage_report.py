@@ -94,7 +94,7 @@ def _result(rng: random.Random, model: Model, outage: bool) -> tuple[int | str |
 
 def build(home: Path, calls: int, days: int) -> None:
     with closing(Writer(home / "provider-bridge")) as writer:
-        writer.write(sample_rows(calls, days), patience=0)
+        writer.write(sample_rows(calls, days), timeout=0)
     prices = [f"{model.name}: {{input: 1, output: 2, cacheRead: 0.1}}" for model in MODELS]
     tariffs = [f"  {usage_id(provider)}: {{{', '.join(prices)}}}" for provider in {model.provider for model in MODELS}]
     (home / "provider-bridge" / "cordis.config.yml").write_text("\n".join(["tariffs:", *tariffs]))

@@ -46,10 +46,10 @@ export class LiveCatalog {
 
   /** @param {() => void} resolve */
   #watch(resolve) {
-    const patience = setTimeout(resolve, ANSWER_MS); // also keeps the process alive until there is an answer
+    const timeout = setTimeout(resolve, ANSWER_MS); // also keeps the process alive until there is an answer
     /** @param {Model[]} models */
     const take = models => {
-      clearTimeout(patience);
+      clearTimeout(timeout);
       resolve();
       this.#update(models);
     };

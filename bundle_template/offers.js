@@ -13,7 +13,7 @@ const LISTING_KEYS = ['models', 'modelOverrides', 'displayName'];
  * @typedef {object} Offer
  * @property {string} name
  * @property {object[]} models
- * @property {'listing' | 'hangs' | 'throws'} [trouble]
+ * @property {'listing' | 'hangs' | 'throws'} [problem]
  * @property {Map<string, object>} described what is known of each model, which can be slow to ask for
  * @property {number} asked how many listings have begun
  * @property {number} answered the latest of them that the provider has answered
@@ -79,7 +79,7 @@ export class Offers {
       Object.assign(offer, outcome);
       this.#publishSoon();
     };
-    const timer = setTimeout(settle, HANG_MS, { trouble: 'hangs' }).unref();
+    const timer = setTimeout(settle, HANG_MS, { problem: 'hangs' }).unref();
     try {
       await null; // let the event that brought us here reach the adapter first
       const listed = await this.llm.listModels(id);
@@ -91,9 +91,9 @@ export class Offers {
         const some = listed.slice(at, at + MODELS_A_TURN);
         models.push(...(await Promise.all(some.map(model => this.#describe(model, described)))));
       }
-      settle({ models, trouble: undefined });
+      settle({ models, problem: undefined });
     } catch {
-      settle({ trouble: 'throws' });
+      settle({ problem: 'throws' });
     }
     clearTimeout(timer);
   }
@@ -134,8 +134,8 @@ export class Offers {
   #publishSoon() {
     this.#publishing ??= setImmediate(() => {
       this.#publishing = undefined;
-      const providers = [...this.#offers].map(([id, { name, models, trouble }]) => {
-        return { id, name, revision: this.#revision(id), models, trouble };
+      const providers = [...this.#offers].map(([id, { name, models, problem }]) => {
+        return { id, name, revision: this.#revision(id), models, problem };
       });
       const json = JSON.stringify({ providers });
       if (json !== this.#published) this.send(json);
@@ -145,7 +145,7 @@ export class Offers {
 }
 
 /** @returns {Offer} */
-const newOffer = () => ({ name: '', models: [], trouble: 'listing', described: new Map(), asked: 0, answered: 0 });
+const newOffer = () => ({ name: '', models: [], problem: 'listing', described: new Map(), asked: 0, answered: 0 });
 
 /** @param {any} section @param {readonly string[]} path */
 function connectionSettings(section, path) {

@@ -45,8 +45,8 @@ class Link {
     this.offers = new Offers(ctx, json => this.#control?.write(frame(KIND.providers, json)));
     // While DSH boots, `llm` is up before the settings and keys are read, and a call would run without them.
     const loaded = /** @type {any} */ (ctx).get('loader')?.await();
-    const patience = sleep(BOOT_MS, undefined, { ref: false });
-    this.booted = Promise.race([loaded, patience]).catch(() => {});
+    const timeout = sleep(BOOT_MS, undefined, { ref: false });
+    this.booted = Promise.race([loaded, timeout]).catch(() => {});
   }
 
   start() {

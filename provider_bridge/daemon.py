@@ -10,7 +10,7 @@ from functools import partial
 
 import trio
 
-from provider_bridge import doors, journal, tuning
+from provider_bridge import journal, server, tuning
 from provider_bridge.broker.broker import Broker
 from provider_bridge.errors import BridgeError, SettingsError
 from provider_bridge.notify import feed_watchdog, notify, notify_reloading
@@ -71,7 +71,7 @@ async def _run(settings: LiveSettings, ledger: Ledger, public: socket.socket, li
             await nursery.start(settings.watch, settings_changed)  # before any SIGHUP, whose reload reports to it
             for task in (pump.run, transport.run, ledger.run, feed_watchdog):
                 nursery.start_soon(task)
-            nursery.start_soon(accept_forever, public, partial(doors.serve, broker), pump, nursery)
+            nursery.start_soon(accept_forever, public, partial(server.serve, broker), pump, nursery)
             nursery.start_soon(accept_forever, link, dsh.serve, pump, nursery)
             gc.freeze()  # what start-up made lives for good, so collections need not visit it
             _announce(public.getsockname(), broker)

@@ -7,13 +7,13 @@ class BridgeError(Exception):
     code = "BRIDGE_ERROR"
     exit_status = 1
 
-    def __init__(self, message: str, *, mend: str | None = None) -> None:
+    def __init__(self, message: str, *, fix: str | None = None) -> None:
         super().__init__(message)
-        self.mend = mend  # a shell command that mends it, or finds what is needed to
+        self.fix = fix  # a shell command that fixes it, or finds what is needed to
 
 
 class SettingsError(BridgeError):
-    """A mistake that only a person can mend."""
+    """A mistake that only a person can fix."""
 
     code = "INVALID_SETTINGS"
     exit_status = 78  # EX_CONFIG, on which the systemd unit does not restart
@@ -24,8 +24,8 @@ class UnsafeSocket(SettingsError):
 
     code = "UNSAFE_SOCKET"
 
-    def __init__(self, message: str, *, mend: str | None = None, better_path: str | None = None) -> None:
-        super().__init__(message, mend=mend)
+    def __init__(self, message: str, *, fix: str | None = None, better_path: str | None = None) -> None:
+        super().__init__(message, fix=fix)
         self.better_path = better_path
 
 

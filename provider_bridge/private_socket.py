@@ -101,8 +101,8 @@ def _wrong_path(cause: str, better: str | None) -> UnsafeSocket:
 
 
 def _wrong_mode(cause: str, path: str, mode: int) -> UnsafeSocket:
-    mend = f"chmod {mode:o} {shlex.quote(path)}"
-    return UnsafeSocket(f"{cause} Run: {mend}", mend=mend)
+    fix = f"chmod {mode:o} {shlex.quote(path)}"
+    return UnsafeSocket(f"{cause} Run: {fix}", fix=fix)
 
 
 def peer_is_us(sock: socket.socket) -> bool:

@@ -12,7 +12,7 @@ _ONE_PROVIDERS_SHARE = 3 / 4  # so that one which hangs does not shut out the ot
 _ALWAYS_ADMITTED_BYTES = 4096  # so that the catalog and health answer under any load
 
 
-class Lane:
+class Limiter:
     """One provider's running calls, and the line of those that wait."""
 
     def __init__(self, width: int) -> None:
@@ -37,7 +37,7 @@ class Lane:
         self._slots.release()
 
 
-class RequestBudget:
+class MemoryLimit:
     def __init__(self) -> None:
         self.held = 0
         self.held_for = Counter[str]()  # by provider
@@ -46,7 +46,7 @@ class RequestBudget:
 class Lease:
     """One request's share of the budget. It counts bytes received, so that merely declaring a size reserves nothing."""
 
-    def __init__(self, budget: RequestBudget) -> None:
+    def __init__(self, budget: MemoryLimit) -> None:
         self._budget = budget
         self._size = 0
         self._provider: str | None = None

@@ -3,7 +3,7 @@
 import trio
 
 from provider_bridge import __version__
-from provider_bridge.broker.admission import Lane, Lease, RequestBudget
+from provider_bridge.broker.admission import Lease, Limiter, MemoryLimit
 from provider_bridge.broker.call import Call, Envelope
 from provider_bridge.broker.listing import Listing
 from provider_bridge.broker.registry import Registry
@@ -24,11 +24,11 @@ _NO_MODELS = "No model is available. Attach DSH (provider-bridge install) or add
 class Broker:
     def __init__(self, ledger: Ledger, live_settings: LiveSettings) -> None:
         self.sources: list[Source] = []
-        self.budget = RequestBudget()
+        self.budget = MemoryLimit()
         self._ledger = ledger
         self._live_settings = live_settings
         self._registry = Registry()
-        self._lanes: dict[str, Lane] = {}
+        self._lanes: dict[str, Limiter] = {}
         self._calls: set[Call] = set()
         self._stopping = False
         self._call_ended = trio.lowlevel.ParkingLot()
@@ -45,7 +45,7 @@ class Broker:
         providers = self._registry.providers
         for provider in providers.values():
             width = provider.max_concurrent or self._settings.max_concurrent
-            self._lanes.setdefault(provider.id, Lane(width)).resize(width)
+            self._lanes.setdefault(provider.id, Limiter(width)).resize(width)
         for call in self._calls:
             if call.provider.id in changed:
                 now = providers.get(call.provider.id)
@@ -92,8 +92,8 @@ class Broker:
         self._interrupt_all("TRANSPORT", _STOPPING)  # a code that DSH retries, since this is often a restart
         await self._wait_for_calls(trio.move_on_after(1))
 
-    async def _wait_for_calls(self, patience: trio.CancelScope) -> None:
-        with patience:
+    async def _wait_for_calls(self, timeout: trio.CancelScope) -> None:
+        with timeout:
             while self._calls:
                 await self._call_ended.park()
 

@@ -7,14 +7,14 @@ from typing import Protocol, TypeVar
 import trio
 
 from provider_bridge import journal
-from provider_bridge.broker.admission import Lane
+from provider_bridge.broker.admission import Limiter
 from provider_bridge.protocol import limits
 from provider_bridge.protocol.chunks import Chunk, Finish, Reason, UsageReport
 from provider_bridge.protocol.failures import STREAM_FAILED, CallFailed, Failure, Refused, explained, over_limit
 from provider_bridge.protocol.records import encode_lines
 from provider_bridge.protocol.reply_writer import ReplyWriter
 from provider_bridge.protocol.requests import RawRequest
-from provider_bridge.sources import Flow, Provider
+from provider_bridge.sources import Provider, UpstreamStream
 from provider_bridge.usage.ledger import Entry, Ledger, Outcome
 from provider_bridge.wire.connection import Connection, Disconnected
 
@@ -59,7 +59,7 @@ class Call:
     def has_begun(self) -> bool:
         return self._entry is not None
 
-    async def serve(self, lane: Lane, ledger: Ledger, timeout: float) -> None:
+    async def serve(self, lane: Limiter, ledger: Ledger, timeout: float) -> None:
         """Raises Refused, having sent nothing, or else ends the stream with exactly one finish."""
         self._caller.watch_for_close(self._caller_left)
         self._scope.deadline = trio.current_time() + timeout
@@ -108,7 +108,7 @@ class Call:
         elif self._output:
             self._caller.pump.soon(self._flush)
 
-    async def _run(self, lane: Lane, ledger: Ledger) -> None:
+    async def _run(self, lane: Limiter, ledger: Ledger) -> None:
         if not lane.enter_if_free():
             journal.trace(f"call {self._label} waits in line")
             await lane.wait_in_line()
@@ -126,7 +126,7 @@ class Call:
         finally:
             lane.leave()
 
-    def _begin(self, flow: Flow, ledger: Ledger) -> None:
+    def _begin(self, flow: UpstreamStream, ledger: Ledger) -> None:
         request = self._request
         request.messages, request.tools = [], None  # they keep the whole body alive, and the flow has its own copy
         self.revision = flow.revision
@@ -135,7 +135,7 @@ class Call:
         self._caller.send(self._envelope.opening(self._instance_id))
         journal.trace(f"call {self._label} starts")
 
-    async def _follow(self, flow: Flow) -> None:
+    async def _follow(self, flow: UpstreamStream) -> None:
         """Tokens pass through `advance` without waking this task. It minds back-pressure and silence."""
         while not self._finish:
             if self._caller.backlog:
@@ -143,10 +143,10 @@ class Call:
                 await self._caller.drain()
                 self._last_heard = monotonic()
                 flow.resume()
-            elif (patience := self._last_heard + self.provider.idle_timeout - monotonic()) <= 0:
+            elif (timeout := self._last_heard + self.provider.idle_timeout - monotonic()) <= 0:
                 raise CallFailed(explained("TIMEOUT"))
             else:
-                with trio.move_on_after(patience):
+                with trio.move_on_after(timeout):
                     await self._attention.park()
 
     def _pass_on(self, chunks: list[Chunk]) -> None:

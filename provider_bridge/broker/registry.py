@@ -54,12 +54,12 @@ class Registry:
         return [self._service(provider) for provider in self.providers.values()]
 
     def _service(self, provider: Provider) -> Service:
-        troubles = [provider.trouble()]
+        problems = [provider.problem()]
         if provider.id in self._clashes:
-            troubles.append("This direct route hides a DSH provider of the same id. Rename the route to use both.")
+            problems.append("This direct route hides a DSH provider of the same id. Rename the route to use both.")
         if trimmed := self.listing.trimmed[provider.id]:
-            troubles.append(f"{trimmed:,} models are trimmed from the HTTP catalog to fit Libre WebUI's limits.")
-        detail = " ".join(filter(None, troubles)) or None
+            problems.append(f"{trimmed:,} models are trimmed from the HTTP catalog to fit Libre WebUI's limits.")
+        detail = " ".join(filter(None, problems)) or None
         state: State = "ready" if not detail else "degraded" if provider.models else "failed"
         return Service(PROVIDER_PREFIX + provider.id, state, detail)
 

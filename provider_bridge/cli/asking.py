@@ -36,7 +36,7 @@ def choose_model(client: BlockingClient, named: str | None, config: str | None, 
         return matches[0]
     if not matches:
         health = client.health()
-        if cause := _provider_trouble(health, wanted):
+        if cause := _provider_problem(health, wanted):
             raise BridgeError(printable(f"{wanted} is not being served. {cause}"))
         if not models:
             raise BridgeError(health.error or problem)
@@ -55,7 +55,7 @@ def _default_model(config: str | None, socket: str | None) -> DefaultModel:
     return DefaultModel(settings.default_route, settings.default_model)
 
 
-def _provider_trouble(health: Health, model: str) -> str | None:
+def _provider_problem(health: Health, model: str) -> str | None:
     parts = (part for part in health.services if f"{PROVIDER_PREFIX}{model}/".startswith(f"{part.name}/"))
     return next((part.detail for part in parts if part.state != "ready"), None)
 

@@ -96,12 +96,12 @@ def doctor(config: str | None, socket: str | None, as_json: bool) -> None:
     findings = examine(Target(config, socket))
     faults = sum(finding.status == "fault" for finding in findings)
     if as_json:
-        click.echo(json.dumps({"ok": not faults, "findings": [finding._asdict() for finding in findings]}, indent=2))
+        click.echo(json.dumps({"ok": not faults, "findings": [finding.as_json() for finding in findings]}, indent=2))
     else:
-        for check, status, message, mend in findings:
+        for check, status, message, fix in findings:
             click.echo(printable(f"{status.upper() if status == 'fault' else status:<8} {check}: {message}"))
-            if mend:
-                click.echo(printable(f"{'':<8} $ {mend}"))
+            if fix:
+                click.echo(printable(f"{'':<8} $ {fix}"))
         click.echo(f"\n{faults or 'No'} fault{'s' if faults > 1 else ''} found.")
     if faults:
         raise SystemExit(1)

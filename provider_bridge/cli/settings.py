@@ -143,10 +143,10 @@ def _socket_unless_pinned(config: str | None, socket: str | None) -> str | None:
         notices.warn(str(error))
         return socket_path
     if pin := settings.enabled_pin:
-        mend = "Unset that variable" if pin == variables.ENABLED else "Remove that line"
+        fix = "Unset that variable" if pin == variables.ENABLED else "Remove that line"
         raise SettingsError(
             f"features.enabled is pinned to {str(settings.enabled).lower()} by {pin}, so nothing was changed. "
-            f"{mend} to let `enable` and `disable` decide."
+            f"{fix} to let `enable` and `disable` decide."
         )
     return settings.socket_path
 

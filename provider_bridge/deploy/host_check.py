@@ -105,20 +105,20 @@ def _valid_rows(rows: list[Value], findings: Findings) -> list[Value]:
 
 
 def _check_adapter(row: Value, bridges: list[Value], socket_path: str, findings: Findings) -> None:
-    mend = f"{_CONNECT} with --route"
+    fix = f"{_CONNECT} with --route"
     url = row["name"].text() or ""
     if not url.startswith("file:///"):
-        findings.faults.append(row["name"].remark(f"must be the adapter's absolute file: URL; {mend}"))
+        findings.faults.append(row["name"].remark(f"must be the adapter's absolute file: URL; {fix}"))
     elif not os.path.isfile(file := unquote(urlsplit(url).path)):
-        findings.faults.append(row["name"].remark(f"names {masked(file)}, which does not exist; {mend}"))
+        findings.faults.append(row["name"].remark(f"names {masked(file)}, which does not exist; {fix}"))
     if host_rows.literal_config(row, "socketPath") not in (None, socket_path):
-        findings.warnings.append(row["config"]["socketPath"].remark(f"is not this daemon's socket; {mend}"))
+        findings.warnings.append(row["config"]["socketPath"].remark(f"is not this daemon's socket; {fix}"))
     for bridge in bridges:
         config = bridge["config"]
         if isinstance(config.content, Expression) or isinstance(config["defaultProvider"].content, Expression):
             continue
         model = config["defaultModel"]
         if config["defaultProvider"].text() != ADAPTER_ID:
-            findings.warnings.append(f"{row.origin}: the engine does not use the {ADAPTER_ID} row by default; {mend}")
+            findings.warnings.append(f"{row.origin}: the engine does not use the {ADAPTER_ID} row by default; {fix}")
         elif not isinstance(model.content, Expression) and not re.fullmatch(r"native:[^:]+:[^:]+", model.text() or ""):
-            findings.faults.append(model.remark(f"must be native:<provider>:<model>, each percent-encoded; {mend}"))
+            findings.faults.append(model.remark(f"must be native:<provider>:<model>, each percent-encoded; {fix}"))

@@ -151,7 +151,7 @@ def _restart(target: Target, state: systemctl.State, work: Worklog) -> None:
 
 
 def _blocked(obstacle: occupant.Obstacle, target: Target) -> BridgeError:
-    return BridgeError(f"{obstacle.message}\n  {obstacle.mend}\nThen run again: {target.command('install')}")
+    return BridgeError(f"{obstacle.message}\n  {obstacle.fix}\nThen run again: {target.command('install')}")
 
 
 def _await_health(socket_path: str, before: Health | None) -> Health:

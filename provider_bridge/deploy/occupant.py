@@ -16,7 +16,7 @@ from provider_bridge.wire import ownership
 
 class Obstacle(NamedTuple):
     message: str
-    mend: str
+    fix: str
 
 
 def is_listening(path: str) -> bool:

@@ -56,7 +56,7 @@ class Target(NamedTuple):
             raise SettingsError(
                 f"{self.config}: no such file, though the service reads it and cannot start without it. "
                 "Put it back, or give its new place to `provider-bridge install --config`.",
-                mend=f"find ~ -name {shlex.quote(self.document.name)}",
+                fix=f"find ~ -name {shlex.quote(self.document.name)}",
             )
         return self.config
 

@@ -35,7 +35,7 @@ WatchdogSec=30
 TimeoutStopSec={stop_seconds}
 Restart=on-failure
 RestartSec=2
-# A mistake in the settings, which starting again would not mend.
+# A mistake in the settings, which starting again would not fix.
 RestartPreventExitStatus={settings_error}
 
 # A core dump would hold keys and conversations.

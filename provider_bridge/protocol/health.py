@@ -15,6 +15,7 @@ class Service(Record):
     name: str
     state: State
     detail: str | None = None
+    code: str | None = None  # why it is not ready, for programs
 
 
 class Health(Record):

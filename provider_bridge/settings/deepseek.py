@@ -2,8 +2,8 @@
 
 import os
 
+from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.settings import endpoints, variables
-from provider_bridge.settings.schema import Route, RouteModel
 from provider_bridge.settings.values import Value
 
 ROUTE = "deepseek"

@@ -3,7 +3,7 @@
 import re
 from urllib.parse import urlsplit
 
-from provider_bridge.settings.schema import Compat
+from provider_bridge.apis.routes import Compat
 from provider_bridge.settings.values import Value
 
 DEEPSEEK_COMPAT = Compat(thinking_format="deepseek", requires_reasoning_content_on_assistant_messages=True)

@@ -15,7 +15,7 @@ class KeyFile:
     values: dict[str, str] = field(default_factory=dict, repr=False)
     lines: dict[str, int] = field(default_factory=dict, repr=False)
     refusal: str | None = None  # why none of the file is used
-    mend: str | None = None  # a command that ends the refusal
+    fix: str | None = None  # a command that ends the refusal
     fault: str | None = None  # its first unreadable line; the others are used
     broken_names: set[str] = field(default_factory=set, repr=False)  # what the unreadable lines start with
     warnings: list[str] = field(default_factory=list)
@@ -43,8 +43,8 @@ def _refused(status: os.stat_result, path: str) -> KeyFile | None:
     if status.st_uid != os.geteuid():
         return KeyFile(refusal=f"{because} another user owns it; replace it with a copy of your own")
     if status.st_mode & 0o077:
-        mode, mend = stat.S_IMODE(status.st_mode), f"chmod 600 {shlex.quote(path)}"
-        return KeyFile(refusal=f"{because} it is not private (mode {mode:04o}); run: {mend}", mend=mend)
+        mode, fix = stat.S_IMODE(status.st_mode), f"chmod 600 {shlex.quote(path)}"
+        return KeyFile(refusal=f"{because} it is not private (mode {mode:04o}); run: {fix}", fix=fix)
     return None
 
 

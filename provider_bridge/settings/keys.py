@@ -51,7 +51,7 @@ class Keys:
         """The key to send now."""
         file = self._file.read()
         if file.refusal:
-            raise SettingsError(file.refusal, mend=file.mend)
+            raise SettingsError(file.refusal, fix=file.fix)
         written = file.values.get(name, "")
         may_be_cut_short = self._settled.get(name, "").startswith(written)
         key = self.settled(name) if may_be_cut_short else written

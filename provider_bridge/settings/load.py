@@ -80,7 +80,7 @@ def locate_socket(config: str | None, socket: str | None) -> str:
         return path
     raise SettingsError(
         f"the connection is turned off, because {variables.SOCKET} is empty; unset it, or give --socket",
-        mend=f"unset {variables.SOCKET}",
+        fix=f"unset {variables.SOCKET}",
     )
 
 

@@ -1,9 +1,9 @@
 """The `model` section: which direct routes there are, and how its own keys apply to one of them."""
 
+from provider_bridge.apis.routes import Route
 from provider_bridge.settings import deepseek, endpoints
 from provider_bridge.settings.masking import masked, masked_model
 from provider_bridge.settings.routes import OtherApi, Unservable, read_route
-from provider_bridge.settings.schema import Route
 from provider_bridge.settings.values import Value, near_miss, nearest
 from provider_bridge.settings.variables import overridden
 

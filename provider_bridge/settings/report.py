@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.settings import switch
 from provider_bridge.settings.keys import Keys
 from provider_bridge.settings.masking import MASK, masked, masked_model, masked_url
-from provider_bridge.settings.schema import Route, RouteModel, Settings
+from provider_bridge.settings.schema import Settings
 from provider_bridge.settings.values import dotted
 
 Shown = str | int | bool | None

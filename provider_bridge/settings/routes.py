@@ -4,8 +4,8 @@ A wrong value is an error in the document. A route that only asks for more than 
 instead, since it may be right for the host or DSH, which read the same entry.
 """
 
+from provider_bridge.apis.routes import STREAM_IDLE_SECONDS, Compat, Route, RouteModel
 from provider_bridge.settings import endpoints
-from provider_bridge.settings.schema import STREAM_IDLE_SECONDS, Compat, Route, RouteModel
 from provider_bridge.settings.values import Value, near_miss
 
 _ROUTE_KEYS = (

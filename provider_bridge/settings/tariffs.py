@@ -3,9 +3,10 @@
 from collections.abc import Collection, Iterator, Mapping
 from urllib.parse import unquote
 
+from provider_bridge.apis.routes import Route
 from provider_bridge.protocol.identities import usage_id
 from provider_bridge.settings.masking import masked, masked_model
-from provider_bridge.settings.schema import Route, Tariff, Tariffs
+from provider_bridge.settings.schema import Tariff, Tariffs
 from provider_bridge.settings.values import Value, near_miss, nearest
 
 _USAGE_PREFIX = usage_id("")

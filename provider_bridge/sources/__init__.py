@@ -20,7 +20,7 @@ class Sink(Protocol):
         """Run `step(received)`, then pass on what it wrote to the reply. An exception fails the call."""
 
 
-class Flow(Protocol):
+class UpstreamStream(Protocol):
     """The source's end of a call."""
 
     revision: Hashable  # of the provider, as this call found it
@@ -48,14 +48,14 @@ class Provider(ABC):
         self.revision = revision  # differs once its endpoint or credential does
 
     @abstractmethod
-    async def prepare(self, request: RawRequest, reply: ReplyWriter) -> Flow:
+    async def prepare(self, request: RawRequest, reply: ReplyWriter) -> UpstreamStream:
         """Do all that can fail before the provider hears of the call."""
 
     def can_serve(self) -> bool:
         return bool(self.models)
 
     @abstractmethod
-    def trouble(self) -> str | None:
+    def problem(self) -> str | None:
         """What health should say is wrong."""
 
 

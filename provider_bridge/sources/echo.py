@@ -10,7 +10,7 @@ from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.health import Service
 from provider_bridge.protocol.reply_writer import ReplyWriter
 from provider_bridge.protocol.requests import RawRequest, text_of
-from provider_bridge.sources import Flow, Provider, Sink
+from provider_bridge.sources import Provider, Sink, UpstreamStream
 
 MODEL = Model("demo", "echo", "Echo (repeats the prompt; not a language model)", "Demo")
 
@@ -31,10 +31,10 @@ class Echo(Provider):
     def services(self) -> list[Service]:
         return []
 
-    def trouble(self) -> None:
+    def problem(self) -> None:
         return None
 
-    async def prepare(self, request: RawRequest, reply: ReplyWriter) -> Flow:
+    async def prepare(self, request: RawRequest, reply: ReplyWriter) -> UpstreamStream:
         prompt = msgspec.json.decode(text_of(request.messages[-1].content), type=str)
         return _Echoing(f"[echo] {prompt}", reply, self._nursery)
 

@@ -81,9 +81,9 @@ def migrate(db: sqlite3.Connection) -> None:
     db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
 
-def connect(path: Path, mode: str, patience: float) -> sqlite3.Connection:
-    """Open a file that exists, waiting `patience` seconds for any lock. Transactions are explicit."""
-    return sqlite3.connect(f"{path.absolute().as_uri()}?mode={mode}", uri=True, timeout=patience, isolation_level=None)
+def connect(path: Path, mode: str, timeout: float) -> sqlite3.Connection:
+    """Open a file that exists, waiting `timeout` seconds for any lock. Transactions are explicit."""
+    return sqlite3.connect(f"{path.absolute().as_uri()}?mode={mode}", uri=True, timeout=timeout, isolation_level=None)
 
 
 def is_damage(error: Exception) -> bool:
@@ -91,7 +91,7 @@ def is_damage(error: Exception) -> bool:
 
 
 def cause(error: Exception) -> str:
-    """Why the file cannot be used, with the mend where there is one."""
+    """Why the file cannot be used, with the fix where there is one."""
     if is_damage(error):
         return f"it is damaged ({error}). Move it away to start a new ledger"
     return str(error)

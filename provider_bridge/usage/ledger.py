@@ -1,4 +1,4 @@
-"""The daemon's side of the ledger: it records each call, and no trouble with the file ever reaches one.
+"""The daemon's side of the ledger: it records each call, and no problem with the file ever reaches one.
 
 A call is written twice. Its first row already says that it was interrupted, so a crash needs no recovery.
 """
@@ -25,7 +25,7 @@ from provider_bridge.usage.writer import Row, Series, Writer
 Outcome = Literal["succeeded", "failed", "cancelled"]
 
 WAITING_ROWS = 10_000
-PATIENCE = 0.02  # seconds: enough for another daemon's write, and spent once however long a lock lasts
+TIMEOUT = 0.02  # seconds: enough for another daemon's write, and spent once however long a lock lasts
 FIRST_RETRY, SLOWEST_RETRY = 0.05, 2.0  # seconds
 RETRY_BATCH = 250  # rows written between two turns of the event loop
 
@@ -51,8 +51,8 @@ class Ledger:
         self._serials = count()
         self._enabled = False
         self._tariffs: Tariffs = {}
-        self._trouble: str | None = None  # while set, only `run` and `close` touch the file
-        self._troubled = trio.Event()
+        self._problem: str | None = None  # while set, only `run` and `close` touch the file
+        self._failed = trio.Event()
         self._waiting: dict[int, Row] = {}  # by serial
         self._lost = 0
 
@@ -60,8 +60,8 @@ class Ledger:
         """Apply settings to the calls that begin from now on."""
         self._enabled = enabled
         self._tariffs = tariffs
-        if enabled and not self._trouble:
-            self._write([], PATIENCE)  # so that health knows before the first call does
+        if enabled and not self._problem:
+            self._write([], TIMEOUT)  # so that health knows before the first call does
 
     def begin(self, provider: str, model: str, purpose: str | None) -> Entry:
         """Call just before the request goes to the provider."""
@@ -85,27 +85,27 @@ class Ledger:
 
     def health(self) -> Service:
         notes = []
-        if self._trouble:
-            notes.append(f"Cannot write {self._writer.path}: {self._trouble}.")
+        if self._problem:
+            notes.append(f"Cannot write {self._writer.path}: {self._problem}.")
             notes.append(f"Rows waiting: {len(self._waiting)}.")
         if notes or self._lost:
             notes.append(f"Rows lost: {self._lost}.")
-        state: State = "degraded" if self._trouble else "ready"
+        state: State = "degraded" if self._problem else "ready"
         return Service("ledger", state if self._enabled or self._waiting else "off", " ".join(notes) or None)
 
     async def run(self) -> None:
         """Write the waiting rows once the file can take them. Sleeps while all is well."""
         while True:
-            await self._troubled.wait()
+            await self._failed.wait()
             delay = FIRST_RETRY
-            while self._trouble:
+            while self._problem:
                 await trio.sleep(delay)
-                delay = 0 if self._retry(patience=0) else min(max(delay * 2, FIRST_RETRY), SLOWEST_RETRY)
-            self._troubled = trio.Event()
+                delay = 0 if self._retry(timeout=0) else min(max(delay * 2, FIRST_RETRY), SLOWEST_RETRY)
+            self._failed = trio.Event()
 
     def close(self) -> None:
         """Give the waiting rows a last try, and let go of the file."""
-        while self._waiting and self._retry(patience=0.5):
+        while self._waiting and self._retry(timeout=0.5):
             pass
         self._writer.close()
         if lost := self._lost + len(self._waiting):
@@ -116,31 +116,31 @@ class Ledger:
         if entry.series is None:
             return True
         row = (entry.series, (entry.started_ms, self._writer.run.number, entry.serial, *result))
-        if not self._trouble:
-            if self._write([row], PATIENCE):
+        if not self._problem:
+            if self._write([row], TIMEOUT):
                 return True
-            journal.warning(f"ledger: rows will wait, because the file cannot be written: {self._trouble}")
+            journal.warning(f"ledger: rows will wait, because the file cannot be written: {self._problem}")
         if len(self._waiting) >= WAITING_ROWS and entry.serial not in self._waiting:
             return False
         self._waiting[entry.serial] = row
         return True
 
-    def _retry(self, patience: float) -> bool:
+    def _retry(self, timeout: float) -> bool:
         batch = dict(islice(self._waiting.items(), RETRY_BATCH))
-        if (batch or self._enabled) and not self._write(list(batch.values()), patience):
+        if (batch or self._enabled) and not self._write(list(batch.values()), timeout):
             return False
         for serial in batch:
             del self._waiting[serial]
         if not self._waiting:
-            self._trouble = None
+            self._problem = None
         return True
 
-    def _write(self, rows: list[Row], patience: float) -> bool:
+    def _write(self, rows: list[Row], timeout: float) -> bool:
         try:
-            self._writer.write(rows, patience)
+            self._writer.write(rows, timeout)
         except (sqlite3.Error, OSError, database.LedgerError) as error:
-            self._trouble = database.cause(error)
-            self._troubled.set()
+            self._problem = database.cause(error)
+            self._failed.set()
             return False
         return True
 

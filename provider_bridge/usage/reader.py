@@ -15,7 +15,7 @@ from provider_bridge.usage import database, periods, pricing, runs
 from provider_bridge.usage.periods import Period, Slot
 from provider_bridge.usage.writer import Series
 
-PATIENCE = 5.0  # seconds
+TIMEOUT = 5.0  # seconds
 
 
 class Cell(NamedTuple):
@@ -73,7 +73,7 @@ def read(state_dir: Path, period: Period, tariffs: Tariffs | None = None) -> tup
         if not path.exists():
             return [], []
         with ExitStack() as stack:
-            db = stack.enter_context(closing(database.connect(path, "ro", PATIENCE)))
+            db = stack.enter_context(closing(database.connect(path, "ro", TIMEOUT)))
             db.execute("BEGIN")  # one snapshot, whatever daemons write meanwhile
             if database.version_of(db) < len(database.MIGRATIONS):
                 # An older daemon may still be writing to the file, so migrate a temporary copy.

@@ -94,7 +94,7 @@ def notes(report: Report) -> list[str]:
 
 
 def unpriced_models(report: Report) -> list[str]:
-    """Those with calls that reported tokens and still have no cost, so that a tariff could mend it."""
+    """Those with calls that reported tokens and still have no cost, so that a tariff could fix it."""
     keys = {KEYS["model"](cell) for cell in report.total.cells if (cell.priced or 0) < (cell.reported or 0)}
     names = sorted(label("model", key) for key in keys)
     if len(names) > MOST_MODELS_NAMED:

@@ -35,18 +35,18 @@ class Writer:
         self.run = runs.Run(state_dir / runs.FILE_NAME)
         self._db: sqlite3.Connection | None = None
         self._inode = 0
-        self._patience = 0.0
+        self._timeout = 0.0
         self._series_ids: dict[Series, int] = {}
 
-    def write(self, rows: Iterable[Row], patience: float) -> None:
-        """Store all of the rows or none, waiting `patience` seconds for a lock. A call keeps only its last row."""
+    def write(self, rows: Iterable[Row], timeout: float) -> None:
+        """Store all of the rows or none, waiting `timeout` seconds for a lock. A call keeps only its last row."""
         try:
-            db = self._db or self._connect(patience)
+            db = self._db or self._connect(timeout)
             if os.stat(self.path).st_ino != self._inode:  # SQLite would go on writing where no report looks
                 raise database.LedgerError("it was replaced")
-            if patience != self._patience:
-                db.execute(f"PRAGMA busy_timeout = {round(patience * 1000)}")
-                self._patience = patience
+            if timeout != self._timeout:
+                db.execute(f"PRAGMA busy_timeout = {round(timeout * 1000)}")
+                self._timeout = timeout
             with db:
                 db.execute("BEGIN IMMEDIATE")
                 if not database.is_current(db):  # checked each time, since a newer daemon may share the file
@@ -62,14 +62,14 @@ class Writer:
         self._disconnect()
         self.run.release()
 
-    def _connect(self, patience: float) -> sqlite3.Connection:
+    def _connect(self, timeout: float) -> sqlite3.Connection:
         paths.make_private_dir(self.path.parent)
         for file in (self.path, self.run.path):
             _create_private(file)
         self.run.hold()
         self._inode = os.stat(self.path).st_ino
-        self._patience = patience
-        self._db = database.connect(self.path, "rw", patience)
+        self._timeout = timeout
+        self._db = database.connect(self.path, "rw", timeout)
         database.version_of(self._db)  # before anything writes to a file that may not be ours
         # A commit is then one write and no fsync: it outlives the process, though not a power cut.
         self._db.executescript(

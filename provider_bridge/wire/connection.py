@@ -40,7 +40,7 @@ class Connection:
         except OSError:
             return b""
 
-    async def receive(self, patience: float | None = None) -> bytes:
+    async def receive(self, timeout: float | None = None) -> bytes:
         if self._read_ahead:
             data, self._read_ahead = self._read_ahead, b""
             return data
@@ -48,7 +48,7 @@ class Connection:
         if self._reads % _READS_A_TURN == 0:
             await give_way()
         while (received := self.receive_now()) is None:
-            if not await self._wait(trio.lowlevel.wait_readable, patience or limits.STALL_SECONDS):
+            if not await self._wait(trio.lowlevel.wait_readable, timeout or limits.STALL_SECONDS):
                 break
         if not received:
             raise Disconnected
@@ -123,8 +123,8 @@ class Connection:
             self._socket.close()
             self._fd = _CLOSED  # the number may soon be another connection's
 
-    async def _wait(self, until_ready: Callable[[int], Awaitable[None]], patience: float) -> bool:
-        with trio.move_on_after(patience), suppress(trio.ClosedResourceError):
+    async def _wait(self, until_ready: Callable[[int], Awaitable[None]], timeout: float) -> bool:
+        with trio.move_on_after(timeout), suppress(trio.ClosedResourceError):
             await until_ready(self._fd)
             return True
         return False

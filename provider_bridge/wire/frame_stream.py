@@ -20,10 +20,10 @@ class FrameStream:
         self.reader.feed(first)
 
     async def receive(
-        self, on_progress: Callable[[int], None] | None = None, patience: float | None = None
+        self, on_progress: Callable[[int], None] | None = None, timeout: float | None = None
     ) -> tuple[bytes, bytearray]:
         while (frame := self.reader.next()) is None:
-            self.reader.feed(await self.connection.receive(patience))
+            self.reader.feed(await self.connection.receive(timeout))
             if on_progress:
                 on_progress(self.reader.buffered)
         return frame

@@ -179,7 +179,7 @@ def test_chmod_is_advised_only_for_the_sockets_own_directory(bridge, monkeypatch
     with pytest.raises(UnsafeSocket) as caught:
         private_socket.check_path(f"{folder}/llm.sock")
     wanted = (f"chmod 700 {folder}", None) if is_ours else (None, f"{folder}/lwui-provider/llm.sock")
-    assert (caught.value.mend, caught.value.better_path) == wanted
+    assert (caught.value.fix, caught.value.better_path) == wanted
     assert ("chmod" in str(caught.value)) == is_ours
 
 

@@ -31,7 +31,7 @@ class Report:
         assert all(bool(finding["mend"]) == (finding["status"] != "ok") for finding in self.findings)
 
     def names(self, check, words, status="fault"):
-        """Returns the mend."""
+        """Returns the fix."""
         for finding in self.findings:
             if (finding["check"], finding["status"]) == (check, status) and words in finding["message"]:
                 return finding["mend"] or True
@@ -75,7 +75,7 @@ def test_in_an_empty_home_it_says_how_to_start_and_writes_nothing(bridge):
     ],
     ids=["open key file", "open directory", "open link socket", "disabled", "stopped", "killed"],
 )
-def test_a_fault_is_named_and_its_command_mends_it(installed, manager, plant, check, words):
+def test_a_fault_is_named_and_its_command_fixes_it(installed, manager, plant, check, words):
     plant(installed, manager)
     shell(installed, Report(installed).names(check, words))
     assert Report(installed).faults == []
@@ -104,8 +104,8 @@ def test_faults_in_the_settings(bridge, endpoint):
 
 def test_a_socket_path_that_breaks_a_rule(bridge):
     (bridge.home / "link").symlink_to(bridge.home)
-    mend = Report(bridge, "--socket", f"{bridge.home}/link/run/llm.sock").names("socket", "symlink")
-    assert mend == f"provider-bridge install --socket {bridge.home}/run/llm.sock"
+    fix = Report(bridge, "--socket", f"{bridge.home}/link/run/llm.sock").names("socket", "symlink")
+    assert fix == f"provider-bridge install --socket {bridge.home}/run/llm.sock"
     assert Report(bridge, "--socket", f"{bridge.home}/{'x' * 100}").names("socket", "at most 100 bytes")
 
 
@@ -241,7 +241,7 @@ def test_a_slip_in_a_route_is_one_fault(served, endpoint):
 
 
 @pytest.mark.parametrize(("line", "mode"), [(f"P_KEY: {KEY}", 0o600), ("oops", 0o600), (f"P_KEY={KEY}", 0o644)])
-def test_a_broken_key_file_is_one_fault_and_no_mend_opens_the_document(installed, manager, line, mode):
+def test_a_broken_key_file_is_one_fault_and_no_fix_opens_the_document(installed, manager, line, mode):
     installed.keys_file.write_text(line)
     installed.keys_file.chmod(mode)
     reload(installed, manager.service.process)
@@ -273,8 +273,8 @@ def test_a_socket_that_the_daemon_would_reclaim_is_not_to_be_removed(served):
 
 def test_a_shared_directory_gets_a_subdirectory(bridge):
     bridge.home.chmod(0o755)
-    mend = Report(bridge, "--socket", "~/llm.sock").names("socket", "a directory of its own")
-    assert mend == f"provider-bridge install --socket {bridge.home}/lwui-provider/llm.sock"
+    fix = Report(bridge, "--socket", "~/llm.sock").names("socket", "a directory of its own")
+    assert fix == f"provider-bridge install --socket {bridge.home}/lwui-provider/llm.sock"
 
 
 @pytest.mark.parametrize("kind", ["damaged", "foreign"])

@@ -4,13 +4,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from provider_bridge.apis import provider_errors
+from provider_bridge.apis.openai_chat.decoder import ChatDecoder
+from provider_bridge.apis.openai_chat.types import CallFragment, Delta
 from provider_bridge.protocol.chunks import Finish, UsageReport
 from provider_bridge.protocol.failures import CallFailed
 from provider_bridge.protocol.records import encode_lines
 from provider_bridge.protocol.reply_writer import ReplyWriter
-from provider_bridge.sources.direct import provider_errors
-from provider_bridge.sources.direct.events import CallFragment, Delta
-from provider_bridge.sources.direct.translation import Translation
 from tests.support.endpoint import CASES, event
 from tests.support.host import check_case, read_reply
 from tests.support.splitting import cuts, split
@@ -21,14 +21,14 @@ STOP = event({}, "stop") + b"data: [DONE]\n\n"
 
 def translate(*pieces):
     reply, chunks = ReplyWriter(), []
-    translation = Translation(reply, {"f", "g", "find_bin"})
+    translation = ChatDecoder(reply, {"f", "g", "find_bin"})
     try:
         for piece in pieces:
             if not reply.finish:
                 translation.feed(piece)
                 chunks += reply.take()
         if not reply.finish:
-            translation.end_of_body()
+            translation.end()
         finish = reply.finish
     except CallFailed as error:
         finish = Finish.failed(error.failure)

@@ -178,7 +178,7 @@ def test_providers_that_hang_or_throw_and_events_that_mean_nothing(bridge, dsh, 
     def instruct(**script):
         return bridge.host.generate(json.dumps(script), "scripted")
 
-    def trouble(provider):
+    def problem(provider):
         return bridge.services()[f"provider:{provider}"].detail or ""
 
     bridge.start()
@@ -189,9 +189,9 @@ def test_providers_that_hang_or_throw_and_events_that_mean_nothing(bridge, dsh, 
 
     assert instruct(unsendable=True)["code"] == "NATIVE_PROVIDER_STREAM_FAILED"
     instruct(listing="throw")
-    eventually(lambda: "fails" in trouble("moody"))
+    eventually(lambda: "fails" in problem("moody"))
     instruct(listing="hang")
-    eventually(lambda: "does not answer" in trouble("moody") and "does not answer" in trouble("hanging"))
+    eventually(lambda: "does not answer" in problem("moody") and "does not answer" in problem("hanging"))
     instruct(emit="credentials/record-updated")
     assert bridge.host.generate("{}", "moody", instanceId=first)["finish"] == "stop"
     assert not exchange.closed.is_set()

@@ -46,7 +46,7 @@ def call_end(call_id, name, arguments):
         [call_end("c", "f", "")],
     ],
 )
-def test_blank_ids_and_names_are_mended_from_the_rest_of_the_stream(chunks):
+def test_blank_ids_and_names_are_filled_in_from_the_rest_of_the_stream(chunks):
     reply = repaired(*chunks, STOP)
     assert reply["toolCalls"] == [{"type": "tool-call", "id": "c", "name": "f", "arguments": "{}"}]
     assert reply["finish"] == "tool-calls"

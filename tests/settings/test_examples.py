@@ -2,8 +2,9 @@
 
 import re
 
+from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.settings.load import load_settings
-from provider_bridge.settings.schema import Route, RouteModel, Settings
+from provider_bridge.settings.schema import Settings
 from tests.settings.samples import OLLAMA
 from tests.support.bridge import ROOT
 

@@ -2,8 +2,9 @@ from decimal import Decimal
 
 import pytest
 
+from provider_bridge.apis.routes import Compat
 from provider_bridge.errors import SettingsError
-from provider_bridge.settings.schema import Compat, Tariff
+from provider_bridge.settings.schema import Tariff
 from tests.settings.samples import with_route
 
 

@@ -62,11 +62,11 @@ class Storm:
 
     async def disturb(self, rounds):
         chance = random.Random(SEED)
-        troubles = [self._reload, self._rotate_key, self._kill_dsh, self._use_up_descriptors]
+        problems = [self._reload, self._rotate_key, self._kill_dsh, self._use_up_descriptors]
         for _ in range(rounds):
-            for trouble in chance.sample(troubles, len(troubles)):
+            for problem in chance.sample(problems, len(problems)):
                 await trio.sleep(chance.uniform(0.2, 1))
-                await trouble(chance)
+                await problem(chance)
         await trio.sleep(0.5)
         self.is_stopping = True
         self.bridge.process.terminate()

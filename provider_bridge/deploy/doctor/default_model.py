@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from provider_bridge.client.blocking import BlockingClient
 from provider_bridge.deploy.doctor.findings import Finding, fault, ok, warning
-from provider_bridge.deploy.doctor.local import mend_at_origin
+from provider_bridge.deploy.doctor.local import fix_at_origin
 from provider_bridge.deploy.target import Target
 from provider_bridge.settings.default_model import DefaultModel
 from provider_bridge.settings.masking import masked_model
@@ -27,4 +27,4 @@ def check(target: Target, settings: Settings) -> Iterator[Finding]:
     # In a document shared with Libre WebUI, a default outside our providers may be the host's own.
     is_ours = any(model.provider_id == default.route for model in models)
     origin = settings.origins.get(("model", "model" if default.model else "route"), "")
-    yield (fault if is_ours else warning)("default", message, mend_at_origin(origin, target))
+    yield (fault if is_ours else warning)("default", message, fix_at_origin(origin, target))

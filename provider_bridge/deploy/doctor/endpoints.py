@@ -4,12 +4,12 @@ from pathlib import Path
 
 import trio
 
+from provider_bridge.apis.routes import Route
 from provider_bridge.deploy.doctor.findings import Finding, edit, edit_private, fault, ok, warning
 from provider_bridge.protocol.failures import CallFailed, Failure
 from provider_bridge.settings import paths
 from provider_bridge.settings.keys import Keys
 from provider_bridge.settings.masking import masked_model, masked_url
-from provider_bridge.settings.schema import Route
 from provider_bridge.sources.direct.discovery import list_models
 from provider_bridge.sources.direct.endpoint import Endpoint
 from provider_bridge.sources.direct.transport import Transport
@@ -61,7 +61,7 @@ def judge(name: str, route: Route, answer: Answer, document: Path) -> Finding:
             return fault(name, f"{message}, which `discover` needs. Check baseURL, or list them.", edit(document))
         return ok(name, f"{message}, so only a call can prove the key and the rest of the URL.")
     is_about_key = answer.code in ("AUTH", "QUOTA") and route.api_key_env
-    mend = edit_private(paths.keys_file()) if is_about_key else edit(document)
+    fix = edit_private(paths.keys_file()) if is_about_key else edit(document)
     # A key that may not list models may still call them.
     report = warning if answer.code == "RATE_LIMIT" or (answer.status == 403 and not route.discover) else fault
-    return report(name, f"{url}: {answer.message} ({answer.code})", mend)
+    return report(name, f"{url}: {answer.message} ({answer.code})", fix)

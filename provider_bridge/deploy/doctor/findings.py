@@ -9,19 +9,22 @@ class Finding(NamedTuple):
     check: str
     status: Literal["ok", "warning", "fault"]
     message: str
-    mend: str | None = None  # a shell command
+    fix: str | None = None  # a shell command
+
+    def as_json(self) -> dict[str, str | None]:
+        return {"check": self.check, "status": self.status, "message": self.message, "mend": self.fix}
 
 
 def ok(check: str, message: str) -> Finding:
     return Finding(check, "ok", message)
 
 
-def warning(check: str, message: str, mend: str) -> Finding:
-    return Finding(check, "warning", message, mend)
+def warning(check: str, message: str, fix: str) -> Finding:
+    return Finding(check, "warning", message, fix)
 
 
-def fault(check: str, message: str, mend: str) -> Finding:
-    return Finding(check, "fault", message, mend)
+def fault(check: str, message: str, fix: str) -> Finding:
+    return Finding(check, "fault", message, fix)
 
 
 def has_fault(findings: list[Finding]) -> bool:

@@ -1,4 +1,4 @@
-"""What mends a ledger that the daemon cannot write, going by the file itself."""
+"""What fixes a ledger that the daemon cannot write, going by the file itself."""
 
 import shlex
 import sqlite3
@@ -9,12 +9,12 @@ from provider_bridge.settings import paths
 from provider_bridge.usage import database
 
 
-def mend(target: Target) -> str:
+def fix(target: Target) -> str:
     folder = shlex.quote(str(paths.state_dir()))
     moving = f'mv {folder}/{database.FILE_NAME}* "$(mktemp -d {folder}/old-ledger-XXXXXX)"'  # with its side files
     making_room = f"chmod -R u+rwX {folder} && df -h {folder}"
     try:
-        with closing(database.connect(paths.state_dir() / database.FILE_NAME, "ro", patience=1)) as db:
+        with closing(database.connect(paths.state_dir() / database.FILE_NAME, "ro", timeout=1)) as db:
             database.version_of(db)
             is_sound = db.execute("PRAGMA quick_check(1)").fetchone() == ("ok",)
     except database.NewerLedger:

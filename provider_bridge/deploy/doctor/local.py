@@ -20,26 +20,26 @@ SKIPPED = "Skipped: "
 
 
 def unreadable_settings(target: Target, error: SettingsError) -> Finding:
-    return fault("settings", str(error), error.mend or mend_at_origin(str(error), target))
+    return fault("settings", str(error), error.fix or fix_at_origin(str(error), target))
 
 
 def check_settings(target: Target, settings: Settings) -> Iterator[Finding]:
     yield ok("settings", f"Read {settings.document}." if settings.document else "No document, so the defaults hold.")
     for message in settings.warnings:
-        yield warning("settings", message, mend_at_origin(message, target))
+        yield warning("settings", message, fix_at_origin(message, target))
     for route, cause in settings.skipped_routes.items():
-        yield fault(PROVIDER_PREFIX + masked(route), SKIPPED + cause, mend_at_origin(cause, target))
+        yield fault(PROVIDER_PREFIX + masked(route), SKIPPED + cause, fix_at_origin(cause, target))
     if not settings.enabled:
         pin = settings.enabled_pin
-        mend = mend_at_origin(pin, target) if pin else target.command("enable")
-        yield fault("settings", f"The bridge is disabled{f' by {pin}' if pin else ''}.", mend)
+        fix = fix_at_origin(pin, target) if pin else target.command("enable")
+        yield fault("settings", f"The bridge is disabled{f' by {pin}' if pin else ''}.", fix)
 
 
 def check_private_files() -> Iterator[Finding]:
     for path in (paths.keys_file(), unit_variables.private_file()):
         file = read_key_file(str(path))
         if problem := file.refusal or file.fault:
-            yield fault("keys", problem, file.mend or edit(path))
+            yield fault("keys", problem, file.fix or edit(path))
         for message in file.warnings:
             yield warning("keys", message, edit(path))
 
@@ -58,7 +58,7 @@ def check_socket(target: Target, asked: Target) -> Iterator[Finding]:
                 private_socket.check_socket(link)
     except UnsafeSocket as error:
         better = error.better_path or str(paths.state_dir().resolve() / "run/llm.sock")
-        yield fault("socket", str(error), error.mend or target._replace(socket=better).command("install"))
+        yield fault("socket", str(error), error.fix or target._replace(socket=better).command("install"))
         return
     yield ok("socket", f"{path} keeps the rules on path, owner and mode.")
     if target != asked:
@@ -66,7 +66,7 @@ def check_socket(target: Target, asked: Target) -> Iterator[Finding]:
         yield warning("socket", message, target.command("models"))
 
 
-def mend_at_origin(message: str, target: Target) -> str:
+def fix_at_origin(message: str, target: Target) -> str:
     """A message about a setting begins with the variable or the line that gave it."""
     origin = re.match(r"\w*", message)
     if origin and origin[0] in variables.ALL:

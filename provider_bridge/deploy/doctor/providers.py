@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from provider_bridge.apis.routes import Route
 from provider_bridge.deploy import dsh_profiles, unit_variables
 from provider_bridge.deploy.doctor import endpoints
 from provider_bridge.deploy.doctor.findings import Finding, edit, edit_private, fault, has_fault, ok, warning
@@ -11,7 +12,7 @@ from provider_bridge.protocol.failures import CallFailed
 from provider_bridge.protocol.health import PROVIDER_PREFIX, Health, Service
 from provider_bridge.settings.keys import Keys
 from provider_bridge.settings.masking import masked
-from provider_bridge.settings.schema import Route, Settings
+from provider_bridge.settings.schema import Settings
 from provider_bridge.sources.direct.endpoint import Endpoint
 
 

@@ -22,8 +22,8 @@ def check_unit(target: Target, installed: unit.Installed, state: systemctl.State
     elif installed.condition == "absent":
         yield ok("unit", "None, and no systemd user manager answers here.")
     else:
-        troubles = [*_check_file(target, installed), *_check_state(target, state)]
-        yield from troubles or [ok("unit", f"{unit.path()} is up to date and enabled.")]
+        problems = [*_check_file(target, installed), *_check_state(target, state)]
+        yield from problems or [ok("unit", f"{unit.path()} is up to date and enabled.")]
 
 
 def _check_file(target: Target, installed: unit.Installed) -> Iterator[Finding]:
@@ -64,7 +64,7 @@ def check_daemon(target: Target, health: Health | None, is_managed: bool) -> Ite
         if occupant.is_listening(path):
             yield fault("daemon", *occupant.stranger(path))
         elif leftover := occupant.leftover(path):
-            yield fault("daemon", f"It is not running. {leftover.message}", f"{leftover.mend} && {start}")
+            yield fault("daemon", f"It is not running. {leftover.message}", f"{leftover.fix} && {start}")
         else:
             yield fault("daemon", f"It is not running: nothing listens on {path}.", start)
         return
@@ -82,12 +82,12 @@ def check_parts(target: Target, health: Health, earlier: list[Finding]) -> Itera
             continue
         message = f"Its {part.name}: {part.detail}"
         if part.name == "ledger":
-            yield fault("daemon", message, ledger.mend(target))
+            yield fault("daemon", message, ledger.fix(target))
         elif part.name == "settings":
             # A fault that has been counted is told again only for what the daemon keeps in force meanwhile.
             faults = (found for found in earlier if found.status == "fault")
-            mend = next((found.mend for found in faults if found.message.removeprefix(local.SKIPPED) in message), None)
-            yield warning("daemon", message, mend) if mend else fault("daemon", message, edit(target.document))
+            fix = next((found.fix for found in faults if found.message.removeprefix(local.SKIPPED) in message), None)
+            yield warning("daemon", message, fix) if fix else fault("daemon", message, edit(target.document))
 
 
 def not_ready(target: Target, health: Health) -> Finding:

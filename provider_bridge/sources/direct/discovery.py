@@ -1,57 +1,36 @@
 """Asking an endpoint which models it has, which costs no tokens."""
 
-from typing import Any
-
-import msgspec
 import trio
 
-from provider_bridge.protocol import limits, raw_json
+from provider_bridge import apis
+from provider_bridge.apis import provider_errors
+from provider_bridge.apis.routes import RouteModel
+from provider_bridge.protocol import limits
 from provider_bridge.protocol.failures import CallFailed, explained, over_limit
-from provider_bridge.protocol.redaction import Redactor
-from provider_bridge.settings.schema import RouteModel
-from provider_bridge.sources.direct import provider_errors
 from provider_bridge.sources.direct.curl_options import transport_failure
 from provider_bridge.sources.direct.endpoint import Endpoint
 from provider_bridge.sources.direct.transport import Transfer, Transport
-from provider_bridge.wire.turns import in_turns
 
-_PATIENCE_SECONDS = 10
-
-
-class _Listed(msgspec.Struct):
-    id: Any = None
-    name: Any = None
-    context_length: Any = None  # OpenRouter, Together
-    context_window: Any = None  # Groq
-    max_model_len: Any = None  # vLLM
-
-
-class _List(msgspec.Struct):
-    data: list[_Listed] | None
-
-
-_LIST: msgspec.json.Decoder[_List | list[_Listed]] = msgspec.json.Decoder(_List | list[_Listed])
+_TIMEOUT_SECONDS = 10
 
 
 async def list_models(transport: Transport, endpoint: Endpoint) -> list[RouteModel]:
     """Raises CallFailed."""
-    body = await _get(Transfer(transport, endpoint.url("models"), endpoint.headers(), None))
-    text = Redactor(endpoint.secrets()).whole(body.decode(errors="replace"))
+    listing = apis.outbound(endpoint.route.api).list_models(endpoint.route)
     try:
-        listed = await in_turns(raw_json.decode(_LIST, bytearray(text, "utf-8")))
-    except (msgspec.DecodeError, RecursionError):
+        request = next(listing)
+        while True:
+            try:
+                body = await _get(Transfer(transport, endpoint.url(request.path), endpoint.headers(), request.body))
+            except CallFailed as error:
+                request = listing.throw(error)
+            else:
+                request = listing.send(bytes(body))
+    except StopIteration as end:
+        models: list[RouteModel] = end.value
+        return models
+    except (ValueError, RecursionError):
         raise CallFailed(explained("MALFORMED_RESPONSE")) from None
-    entries = listed if isinstance(listed, list) else listed.data or []
-    return [_model(entry) for entry in entries if isinstance(entry.id, str) and entry.id.strip()]
-
-
-def _model(entry: _Listed) -> RouteModel:
-    window = entry.context_length or entry.context_window or entry.max_model_len
-    return RouteModel(
-        id=entry.id,
-        name=entry.name if isinstance(entry.name, str) and entry.name.strip() else entry.id,
-        context_window=window if type(window) is int and 0 < window <= limits.LARGEST_INTEGER else None,
-    )
 
 
 async def _get(transfer: Transfer) -> bytearray:
@@ -65,7 +44,7 @@ async def _get(transfer: Transfer) -> bytearray:
 
     try:
         transfer.start(receive)
-        with trio.move_on_after(_PATIENCE_SECONDS):
+        with trio.move_on_after(_TIMEOUT_SECONDS):
             await ended.wait()
         if len(body) > limits.CHUNK_BYTES:
             raise over_limit("The list of models", limits.CHUNK_BYTES)

@@ -4,11 +4,12 @@ import re
 from collections.abc import Hashable
 from urllib.parse import parse_qsl
 
+from provider_bridge import apis
+from provider_bridge.apis.routes import Route
 from provider_bridge.errors import SettingsError
 from provider_bridge.protocol.failures import failed
 from provider_bridge.settings import paths
 from provider_bridge.settings.keys import Keys
-from provider_bridge.settings.schema import Route
 
 _CREDENTIAL_NAME = re.compile(r"key|token|auth|secret|cookie|password", re.IGNORECASE)
 
@@ -17,27 +18,25 @@ class Endpoint:
     """A route with the key that it has right now. Raises CallFailed if that cannot be used."""
 
     def __init__(self, route: Route, keys: Keys) -> None:
-        self._route = route
+        self.route = route
         self._key = _read_key(route.api_key_env, keys) if route.api_key_env else None
 
     @property
     def revision(self) -> Hashable:
-        return revision_of(self._route, self._key)
+        return revision_of(self.route, self._key)
 
     def url(self, operation: str) -> str:
-        base, mark, query = self._route.base_url.partition("?")
+        base, mark, query = self.route.base_url.partition("?")
         return f"{base}/{operation}{mark}{query}"
 
     def headers(self) -> list[bytes]:
-        headers = {"content-type": "application/json"}
-        if self._key:
-            headers["authorization"] = f"Bearer {self._key}"
-        headers |= {name.lower(): value for name, value in self._route.headers.items()}
+        headers = {"content-type": "application/json", **apis.outbound(self.route.api).headers(self._key)}
+        headers |= {name.lower(): value for name, value in self.route.headers.items()}
         return [f"{name}: {value}".encode() for name, value in headers.items()]
 
     def secrets(self) -> list[str]:
         """What a reply must never show. Other headers, such as an app's name, are words that a model may well use."""
-        named = [*self._route.headers.items(), *parse_qsl(self._route.base_url.partition("?")[2])]
+        named = [*self.route.headers.items(), *parse_qsl(self.route.base_url.partition("?")[2])]
         values = [value for name, value in named if _CREDENTIAL_NAME.search(name)]
         return [value.rpartition(" ")[2] for value in (self._key, *values) if value]
 

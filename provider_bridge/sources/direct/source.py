@@ -5,19 +5,19 @@ from dataclasses import dataclass, field
 
 import trio
 
-from provider_bridge import journal
+from provider_bridge import apis, journal
+from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.protocol.catalog import Effort, Model, ReasoningChoices
 from provider_bridge.protocol.failures import CallFailed
 from provider_bridge.protocol.health import PROVIDER_PREFIX, Service
 from provider_bridge.protocol.reply_writer import ReplyWriter
 from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.settings.keys import Keys
-from provider_bridge.settings.schema import Route, RouteModel, Settings
-from provider_bridge.sources import Flow, Provider
-from provider_bridge.sources.direct.completion import Completion
+from provider_bridge.settings.schema import Settings
+from provider_bridge.sources import Provider, UpstreamStream
 from provider_bridge.sources.direct.discovery import list_models
 from provider_bridge.sources.direct.endpoint import Endpoint, revision_of
-from provider_bridge.sources.direct.request_body import completion_body
+from provider_bridge.sources.direct.stream import DirectStream
 from provider_bridge.sources.direct.transport import Transport
 from provider_bridge.wire.turns import in_turns
 
@@ -33,7 +33,7 @@ class _Discovery:
 
     revision: Hashable
     models: list[RouteModel] = field(default_factory=list)
-    trouble: str | None = BEING_LISTED
+    problem: str | None = BEING_LISTED
     scope: trio.CancelScope = field(default_factory=trio.CancelScope)
 
 
@@ -78,13 +78,13 @@ class DirectRoutes:
                     models = await list_models(self._transport, Endpoint(route, self._keys))
                 except Exception as error:
                     cause = error if isinstance(error, CallFailed) else f"Unexpected {type(error).__name__}."
-                    discovery.trouble = f"Its models could not be listed. {cause}"
+                    discovery.problem = f"Its models could not be listed. {cause}"
                     if retry == _FIRST_RETRY_SECONDS:
-                        journal.warning(f"{PROVIDER_PREFIX}{route.id}: {discovery.trouble}")
+                        journal.warning(f"{PROVIDER_PREFIX}{route.id}: {discovery.problem}")
                     await trio.sleep(retry)
                     retry = min(retry * 2, _RELIST_SECONDS)
                     continue
-                discovery.trouble, retry = None, _FIRST_RETRY_SECONDS
+                discovery.problem, retry = None, _FIRST_RETRY_SECONDS
                 if models != discovery.models:
                     discovery.models = models
                     journal.info(f"{PROVIDER_PREFIX}{route.id}: models listed: {len(models)}")
@@ -107,18 +107,19 @@ class _Route(Provider):
         self._transport = transport
         self._keys = keys
 
-    async def prepare(self, request: RawRequest, reply: ReplyWriter) -> Flow:
-        body = await in_turns(completion_body(request, self._route, self._models[request.model]))
-        tool_names = {tool.name for tool in request.tools or ()}
-        return Completion(self._transport, Endpoint(self._route, self._keys), body, tool_names, reply)
+    async def prepare(self, request: RawRequest, reply: ReplyWriter) -> UpstreamStream:
+        api = apis.outbound(self._route.api)
+        encoded = await in_turns(api.encode(request, self._route, self._models[request.model]))
+        endpoint = Endpoint(self._route, self._keys)
+        return DirectStream(self._transport, endpoint, encoded, api.decoder(request, reply), reply)
 
     def can_serve(self) -> bool:
-        return bool(self.models) and not self._key_trouble()
+        return bool(self.models) and not self._key_problem()
 
-    def trouble(self) -> str | None:
-        return self._key_trouble() or (self._discovery.trouble if self._discovery else None)
+    def problem(self) -> str | None:
+        return self._key_problem() or (self._discovery.problem if self._discovery else None)
 
-    def _key_trouble(self) -> str | None:
+    def _key_problem(self) -> str | None:
         try:
             Endpoint(self._route, self._keys)
         except CallFailed as error:

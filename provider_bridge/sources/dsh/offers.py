@@ -8,7 +8,7 @@ import msgspec
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.records import Record
 
-_TROUBLES = {
+_PROBLEMS = {
     "listing": "DSH is still listing its models.",
     "hangs": "It does not answer when DSH lists its models, so the last good list stands.",
     "throws": "It fails when DSH lists its models, so the last good list stands.",
@@ -20,7 +20,7 @@ class Offer(Record):
     name: str
     revision: int
     models: list[dict[str, Any]]
-    trouble: Literal["listing", "hangs", "throws"] | None = None
+    problem: Literal["listing", "hangs", "throws"] | None = None
 
     def checked_models(self) -> list[Model]:
         models = []
@@ -31,8 +31,8 @@ class Offer(Record):
                 models.append(_with_sound_efforts(msgspec.convert(listed | names, Model)))
         return models
 
-    def explained_trouble(self) -> str | None:
-        return _TROUBLES[self.trouble] if self.trouble else None
+    def explained_problem(self) -> str | None:
+        return _PROBLEMS[self.problem] if self.problem else None
 
 
 class Offers(Record):

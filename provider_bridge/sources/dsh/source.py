@@ -13,7 +13,7 @@ from provider_bridge.protocol.health import Service
 from provider_bridge.protocol.reply_writer import ReplyWriter
 from provider_bridge.protocol.request_rules import parse
 from provider_bridge.protocol.requests import RawRequest
-from provider_bridge.sources import Flow, Provider
+from provider_bridge.sources import Provider, UpstreamStream
 from provider_bridge.sources.dsh.attachment import Attachment
 from provider_bridge.sources.dsh.offers import Offer, Offers
 from provider_bridge.sources.dsh.relay import Relay, call_payload
@@ -70,7 +70,7 @@ class DshLink:
         try:
             stream.connection.send(frames.HELLO_FRAME)
             while True:
-                kind, payload = await stream.receive(patience=math.inf)
+                kind, payload = await stream.receive(timeout=math.inf)
                 if kind == frames.PROVIDERS:
                     offers = await in_turns(parse(_OFFERS, payload))
                     self._providers = [_Lent(dsh, offer) for offer in offers.providers]
@@ -90,11 +90,11 @@ class _Lent(Provider):
         super().__init__(offer.id, offer.checked_models(), (dsh.boot, offer.revision))
         self._dsh = dsh
         self._plugin_revision = offer.revision
-        self._trouble = offer.explained_trouble()
+        self._problem = offer.explained_problem()
 
-    async def prepare(self, request: RawRequest, reply: ReplyWriter) -> Flow:
+    async def prepare(self, request: RawRequest, reply: ReplyWriter) -> UpstreamStream:
         payload = await in_turns(call_payload(request, self._plugin_revision))
         return Relay(self._dsh, await self._dsh.take(), payload, self.revision, reply)
 
-    def trouble(self) -> str | None:
-        return self._trouble
+    def problem(self) -> str | None:
+        return self._problem

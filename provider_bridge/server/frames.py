@@ -18,7 +18,7 @@ _CATALOG_QUERY = msgspec.json.Decoder(frames.CatalogQuery)
 _NO_FIELDS = msgspec.json.Decoder(frames.NoFields)
 
 
-class FramedDoor:
+class FrameServer:
     def __init__(self, broker: Broker, connection: Connection, first: bytes) -> None:
         self._broker = broker
         self._connection = connection

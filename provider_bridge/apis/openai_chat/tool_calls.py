@@ -5,8 +5,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from provider_bridge.apis.openai_chat.types import CallFragment, Function
 from provider_bridge.protocol.reply_writer import OpenBlock, ReplyWriter
-from provider_bridge.sources.direct.events import CallFragment, Function
 
 _NOTHING = Function()
 

@@ -7,11 +7,9 @@ from typing import Any
 
 import msgspec
 
-from provider_bridge.protocol.chunks import BlockType, FinishKind
-from provider_bridge.protocol.failures import CallFailed, explained
-from provider_bridge.protocol.reply_writer import OpenBlock, ReplyWriter
-from provider_bridge.sources.direct import provider_errors
-from provider_bridge.sources.direct.events import (
+from provider_bridge.apis import provider_errors
+from provider_bridge.apis.openai_chat.tool_calls import ToolCalls
+from provider_bridge.apis.openai_chat.types import (
     CallFragment,
     Choice,
     Delta,
@@ -20,14 +18,16 @@ from provider_bridge.sources.direct.events import (
     decode_quickly,
     read_usage,
 )
-from provider_bridge.sources.direct.sse import EventReader, payload_of
-from provider_bridge.sources.direct.tool_calls import ToolCalls
+from provider_bridge.apis.sse import EventReader, payload_of
+from provider_bridge.protocol.chunks import BlockType, FinishKind
+from provider_bridge.protocol.failures import CallFailed, explained
+from provider_bridge.protocol.reply_writer import OpenBlock, ReplyWriter
 
 _NATURAL_ENDS = {"stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence", "tool_use"}
 _CUT_OFF = {"length", "max_tokens", "model_length"}
 
 
-class Translation:
+class ChatDecoder:
     def __init__(self, reply: ReplyWriter, tool_names: Collection[str]) -> None:
         self._reply = reply
         self._reader = EventReader()
@@ -45,7 +45,7 @@ class Translation:
     def feed(self, data: bytes) -> None:
         self._read(self._reader.feed(data))
 
-    def end_of_body(self) -> None:
+    def end(self) -> None:
         if self._reader.first_byte == b"<":
             raise CallFailed(explained("MALFORMED_RESPONSE"))
         try:

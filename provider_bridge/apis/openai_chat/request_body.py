@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from provider_bridge.apis.routes import Compat, Route, RouteModel
 from provider_bridge.protocol import raw_json
 from provider_bridge.protocol.blocks import Reasoning, Text, ToolCall
 from provider_bridge.protocol.failures import failed
@@ -19,7 +20,6 @@ from provider_bridge.protocol.requests import (
     text_of,
 )
 from provider_bridge.protocol.steps import Steps
-from provider_bridge.settings.schema import Compat, Route, RouteModel
 
 
 class _Replayed(msgspec.Struct, rename="camel"):

@@ -1,26 +1,25 @@
 """One call on a direct route."""
 
+from provider_bridge.apis import Decoder, ProviderRequest, provider_errors
 from provider_bridge.protocol.failures import CallFailed
 from provider_bridge.protocol.reply_writer import ReplyWriter
 from provider_bridge.sources import Sink
-from provider_bridge.sources.direct import provider_errors
 from provider_bridge.sources.direct.curl_options import transport_failure
 from provider_bridge.sources.direct.endpoint import Endpoint
-from provider_bridge.sources.direct.translation import Translation
 from provider_bridge.sources.direct.transport import Transfer, Transport
 
 _COMPLAINT_BYTES = 16 * 1024
 
 
-class Completion:
+class DirectStream:
     def __init__(
-        self, transport: Transport, endpoint: Endpoint, body: bytes, tool_names: set[str], reply: ReplyWriter
+        self, transport: Transport, endpoint: Endpoint, request: ProviderRequest, decoder: Decoder, reply: ReplyWriter
     ) -> None:
         self.revision = endpoint.revision
         reply.secrets = endpoint.secrets()
         self._reply = reply
-        self._translation = Translation(reply, tool_names)
-        self._transfer = Transfer(transport, endpoint.url("chat/completions"), endpoint.headers(), body)
+        self._decoder = decoder
+        self._transfer = Transfer(transport, endpoint.url(request.path), endpoint.headers(), request.body)
         self._status = 0
         self._complaint = b""
 
@@ -42,12 +41,12 @@ class Completion:
         if self._status >= 300:
             self._receive_complaint(data)
             return
-        self._translation.feed(data)
+        self._decoder.feed(data)
         if error is None or self._reply.finish:
             return
-        if error and not self._translation.has_finish_reason:
+        if error and not self._decoder.has_finish_reason:
             raise CallFailed(transport_failure(error))
-        self._translation.end_of_body()
+        self._decoder.end()
 
     def _receive_complaint(self, data: bytes) -> None:
         self._complaint += data

@@ -6,11 +6,11 @@ import msgspec
 
 from provider_bridge.broker.admission import Lease
 from provider_bridge.broker.broker import Broker
-from provider_bridge.doors.http_requests import HttpRequest, HttpRequests
 from provider_bridge.protocol.failures import Refused
 from provider_bridge.protocol.frames import NoFields
 from provider_bridge.protocol.records import encode
 from provider_bridge.protocol.request_rules import parse, parse_request
+from provider_bridge.server.http_requests import HttpRequest, HttpRequests
 from provider_bridge.wire.connection import Connection
 from provider_bridge.wire.turns import give_way, in_turns
 
@@ -19,7 +19,7 @@ _NO_FIELDS = msgspec.json.Decoder(NoFields)
 _STATUS_LINES = {status.value: f"HTTP/1.1 {status.value} {status.phrase}\r\n".encode() for status in HTTPStatus}
 
 
-class HttpDoor:
+class HttpServer:
     def __init__(self, broker: Broker, connection: Connection, first: bytes) -> None:
         self._broker = broker
         self._connection = connection

@@ -19,8 +19,8 @@ _OVERFLOW = (
     r"|maximum (prompt|model) length|input token count.{0,40}exceeds|reduce the length of the messages"
     r"|input length|exceeded model token limit"
 )
-# Rejections that a setting mends: what the provider mentions, and what to tell the user.
-_MENDS = {
+# Rejections that a setting fixes: what the provider mentions, and what to tell the user.
+_FIXES = {
     r"max_(completion_)?tokens": "It mentions the output cap: check the model's maxTokens and compat.maxTokensField.",
     r"stream_options|include_usage": "Try compat.supportsUsageInStreaming: false on this route.",
     r"reasoning_content": "Check compat.requiresReasoningContentOnAssistantMessages on this route.",
@@ -64,7 +64,7 @@ def _classify(status: int, words: str) -> Failure:
         return explained("RATE_LIMIT")
     if status in (400, 413):
         failure = explained("INVALID_REQUEST")
-        failure.message += next((f" {mend}" for mention, mend in _MENDS.items() if re.search(mention, words)), "")
+        failure.message += next((f" {fix}" for mention, fix in _FIXES.items() if re.search(mention, words)), "")
         return failure
     if 300 <= status < 400:
         return Failure("The provider redirected the call, which is never followed. Correct baseURL.", f"HTTP_{status}")

@@ -1,0 +1,22 @@
+"""Calling Chat Completions."""
+
+from provider_bridge.apis import ProviderRequest
+from provider_bridge.apis.openai_chat.decoder import ChatDecoder
+from provider_bridge.apis.openai_chat.models import list_models as list_models
+from provider_bridge.apis.openai_chat.request_body import completion_body
+from provider_bridge.apis.routes import Route, RouteModel
+from provider_bridge.protocol.reply_writer import ReplyWriter
+from provider_bridge.protocol.requests import RawRequest
+from provider_bridge.protocol.steps import Steps
+
+
+def headers(key: str | None) -> dict[str, str]:
+    return {"authorization": f"Bearer {key}"} if key else {}
+
+
+def encode(request: RawRequest, route: Route, model: RouteModel) -> Steps[ProviderRequest]:
+    return ProviderRequest("chat/completions", (yield from completion_body(request, route, model)))
+
+
+def decoder(request: RawRequest, reply: ReplyWriter) -> ChatDecoder:
+    return ChatDecoder(reply, {tool.name for tool in request.tools or ()})
