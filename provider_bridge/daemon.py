@@ -17,7 +17,8 @@ from provider_bridge.notify import feed_watchdog, notify, notify_reloading
 from provider_bridge.protocol.records import printable
 from provider_bridge.settings import paths, variables
 from provider_bridge.settings.reload import LiveSettings
-from provider_bridge.sources.direct.source import BEING_LISTED, DirectRoutes
+from provider_bridge.sources.direct.discovery import BEING_LISTED
+from provider_bridge.sources.direct.source import DirectRoutes
 from provider_bridge.sources.direct.transport import Transport
 from provider_bridge.sources.dsh.source import DshLink
 from provider_bridge.sources.echo import Echo
