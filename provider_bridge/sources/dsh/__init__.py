@@ -1,1 +1,1 @@
-"""The models of a running DSH, lent by the plugin in bundle_template/."""
+"""The models of a running DSH, exposed by the plugin in bundle_template/."""

@@ -14,7 +14,7 @@ _IDLE_SPARES = 32
 _SPARE_WANTED = frames.frame(frames.SPARE_WANTED, b"{}")
 
 
-class Line:
+class CallConnection:
     """A connection that carries one call at a time."""
 
     def __init__(self, connection: Connection) -> None:
@@ -34,49 +34,49 @@ class Attachment:
         self.boot = hello.boot
         self.software = hello.software
         self._control = control
-        self._lines: set[Line] = set()
-        self._spares_in, self._spares = trio.open_memory_channel[Line](math.inf)
+        self._connections: set[CallConnection] = set()
+        self._spares_in, self._spares = trio.open_memory_channel[CallConnection](math.inf)
 
     async def hold(self, connection: Connection) -> None:
         """Keep a new connection for calls until it is dropped."""
-        line = Line(connection)
-        self._lines.add(line)
-        self.give_back(line)
+        spare = CallConnection(connection)
+        self._connections.add(spare)
+        self.give_back(spare)
         try:
-            await line.dropped.wait()
+            await spare.dropped.wait()
         finally:
-            self._lines.discard(line)
+            self._connections.discard(spare)
 
-    async def take(self) -> Line:
+    async def take(self) -> CallConnection:
         deadline = trio.current_time() + _SPARE_SECONDS
         try:
-            while (line := self._spare_now() or await self._ask_for_spare(deadline)).connection.has_closed():
-                line.drop()
+            while (spare := self._spare_now() or await self._ask_for_spare(deadline)).connection.has_closed():
+                spare.drop()
         except trio.EndOfChannel:
             raise Refused(502, "DSH_UNAVAILABLE", "DSH went away before it took the call.") from None
-        return line
+        return spare
 
-    def give_back(self, line: Line) -> None:
+    def give_back(self, spare: CallConnection) -> None:
         try:
             if self._spares.statistics().current_buffer_used < _IDLE_SPARES:
-                self._spares_in.send_nowait(line)
+                self._spares_in.send_nowait(spare)
                 return
         except trio.ClosedResourceError:
             pass
-        line.drop()
+        spare.drop()
 
     def detach(self) -> None:
         self._spares_in.close()
-        for line in self._lines:
-            line.drop()
+        for connection in self._connections:
+            connection.drop()
 
-    def _spare_now(self) -> Line | None:
+    def _spare_now(self) -> CallConnection | None:
         try:
             return self._spares.receive_nowait()
         except trio.WouldBlock:
             return None
 
-    async def _ask_for_spare(self, deadline: float) -> Line:
+    async def _ask_for_spare(self, deadline: float) -> CallConnection:
         self._control.send(_SPARE_WANTED)
         with trio.move_on_at(deadline):
             return await self._spares.receive()

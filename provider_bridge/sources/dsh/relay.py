@@ -10,8 +10,8 @@ from provider_bridge.protocol.reply_writer import ReplyWriter
 from provider_bridge.protocol.requests import RawRequest, in_slices, split_system
 from provider_bridge.protocol.steps import Steps
 from provider_bridge.sources import Sink
-from provider_bridge.sources.dsh.attachment import Attachment, Line
-from provider_bridge.sources.dsh.repair import Repair
+from provider_bridge.sources.dsh.attachment import Attachment, CallConnection
+from provider_bridge.sources.dsh.normalizer import Normalizer
 from provider_bridge.wire.connection import Disconnected
 
 
@@ -36,45 +36,47 @@ def call_payload(request: RawRequest, revision: int) -> Steps[Pieces]:
 class Relay:
     _sink: Sink
 
-    def __init__(self, dsh: Attachment, line: Line, payload: Pieces, revision: Hashable, reply: ReplyWriter) -> None:
+    def __init__(
+        self, dsh: Attachment, call: CallConnection, payload: Pieces, revision: Hashable, reply: ReplyWriter
+    ) -> None:
         self.revision = revision
         self._dsh = dsh
-        self._line = line
+        self._call = call
+        self._connection = call.connection
         self._payload = payload
         self._reply = reply
         self._frames = frames.FrameReader()
-        self._repair = Repair(reply)
+        self._normalizer = Normalizer(reply)
 
     async def start(self, sink: Sink) -> None:
         self._sink = sink
-        self._line.on_drop = lambda: sink.advance(self._receive, b"")
-        connection = self._line.connection
-        connection.send_pieces([frames.header(frames.GENERATE, sum(map(len, self._payload))), *self._payload])
+        self._call.on_drop = lambda: sink.advance(self._receive, b"")
+        self._connection.send_pieces([frames.header(frames.GENERATE, sum(map(len, self._payload))), *self._payload])
         self._payload = []
         try:
-            await connection.drain()
+            await self._connection.drain()
         except Disconnected:
-            self._line.drop()
+            self._call.drop()
         self.resume()
 
     def pause(self) -> None:
-        self._line.connection.unwatch()
+        self._connection.unwatch()
 
     def resume(self) -> None:
-        if not self._line.dropped.is_set():
-            self._line.connection.watch(self._on_readable)
+        if not self._call.dropped.is_set():
+            self._connection.watch(self._on_readable)
 
     def close(self) -> None:
-        self._line.on_drop = None
-        self._line.connection.unwatch()
+        self._call.on_drop = None
+        self._connection.unwatch()
         if self._reply.finish and not self._frames.buffered:
-            self._dsh.give_back(self._line)
+            self._dsh.give_back(self._call)
         else:
-            self._line.drop()  # which the plugin takes as the signal to abort
+            self._call.drop()  # closing the connection makes the plugin abort the call
 
     def _on_readable(self, _events: int) -> None:
-        if (data := self._line.connection.receive_now()) is not None:
-            self._line.connection.pump.soon(partial(self._sink.advance, self._receive, data))
+        if (data := self._connection.receive_now()) is not None:
+            self._connection.pump.soon(partial(self._sink.advance, self._receive, data))
 
     def _receive(self, data: bytes) -> None:
         if not data:
@@ -82,6 +84,6 @@ class Relay:
         self._frames.feed(data)
         try:
             while not self._reply.finish and (frame := self._frames.next()):
-                self._repair.feed(frame[1])
+                self._normalizer.feed(frame[1])
         except Refused:
             raise over_limit("A chunk of the reply", limits.CHUNK_BYTES) from None

@@ -1,4 +1,4 @@
-"""The DSH link: the second socket, which the plugin dials, and the providers that it brings."""
+"""The DSH link: a second socket that the plugin connects to, and the providers that it exposes."""
 
 import math
 from collections.abc import Callable
@@ -15,13 +15,13 @@ from provider_bridge.protocol.request_rules import parse
 from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.sources import Provider, UpstreamStream
 from provider_bridge.sources.dsh.attachment import Attachment
-from provider_bridge.sources.dsh.offers import Offer, Offers
+from provider_bridge.sources.dsh.provider_info import ProviderInfo, ProviderList
 from provider_bridge.sources.dsh.relay import Relay, call_payload
 from provider_bridge.wire.connection import Connection
 from provider_bridge.wire.frame_stream import FrameStream
 from provider_bridge.wire.turns import in_turns
 
-_OFFERS = msgspec.json.Decoder(Offers)
+_PROVIDER_LIST = msgspec.json.Decoder(ProviderList)
 _SECOND_DSH = "Only one DSH can attach to a socket. Give the second one a socket of its own, with its own daemon."
 _HANDOVER_SECONDS = 0.2
 _REFUSAL_SHOWN_SECONDS = 5  # a refused plugin tries again sooner than this
@@ -72,8 +72,8 @@ class DshLink:
             while True:
                 kind, payload = await stream.receive(timeout=math.inf)
                 if kind == frames.PROVIDERS:
-                    offers = await in_turns(parse(_OFFERS, payload))
-                    self._providers = [_Lent(dsh, offer) for offer in offers.providers]
+                    listing = await in_turns(parse(_PROVIDER_LIST, payload))
+                    self._providers = [DshProvider(dsh, info) for info in listing.providers]
                     self._on_change()
         finally:
             dsh.detach()
@@ -85,12 +85,12 @@ class DshLink:
         return self._refusal if trio.current_time() - self._refused_at < _REFUSAL_SHOWN_SECONDS else None
 
 
-class _Lent(Provider):
-    def __init__(self, dsh: Attachment, offer: Offer) -> None:
-        super().__init__(offer.id, offer.checked_models(), (dsh.boot, offer.revision))
+class DshProvider(Provider):
+    def __init__(self, dsh: Attachment, info: ProviderInfo) -> None:
+        super().__init__(info.id, info.checked_models(), (dsh.boot, info.revision))
         self._dsh = dsh
-        self._plugin_revision = offer.revision
-        self._problem = offer.explained_problem()
+        self._plugin_revision = info.revision
+        self._problem = info.explained_problem()
 
     async def prepare(self, request: RawRequest, reply: ReplyWriter) -> UpstreamStream:
         payload = await in_turns(call_payload(request, self._plugin_revision))

@@ -1,4 +1,4 @@
-"""The providers that the plugin offers, checked model by model so that one bad entry hides no other."""
+"""The providers that the plugin reports. Each model is checked separately, so a bad entry hides no other."""
 
 from contextlib import suppress
 from typing import Any, Literal
@@ -10,12 +10,12 @@ from provider_bridge.protocol.records import Record
 
 _PROBLEMS = {
     "listing": "DSH is still listing its models.",
-    "hangs": "It does not answer when DSH lists its models, so the last good list stands.",
-    "throws": "It fails when DSH lists its models, so the last good list stands.",
+    "hangs": "It does not answer when DSH lists its models, so the last good list is used.",
+    "throws": "It fails when DSH lists its models, so the last good list is used.",
 }
 
 
-class Offer(Record):
+class ProviderInfo(Record):
     id: str
     name: str
     revision: int
@@ -28,18 +28,18 @@ class Offer(Record):
             names = {"providerId": self.id, "providerName": self.name.strip() or self.id}
             names["name"] = str(listed.get("name") or "").strip() or listed.get("model", "")
             with suppress(msgspec.ValidationError):
-                models.append(_with_sound_efforts(msgspec.convert(listed | names, Model)))
+                models.append(_with_valid_efforts(msgspec.convert(listed | names, Model)))
         return models
 
     def explained_problem(self) -> str | None:
         return _PROBLEMS[self.problem] if self.problem else None
 
 
-class Offers(Record):
-    providers: list[Offer]
+class ProviderList(Record):
+    providers: list[ProviderInfo]
 
 
-def _with_sound_efforts(model: Model) -> Model:
+def _with_valid_efforts(model: Model) -> Model:
     if reasoning := model.reasoning:
         if not reasoning.efforts:
             model.reasoning = None

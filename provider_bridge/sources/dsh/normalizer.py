@@ -1,4 +1,4 @@
-"""From DSH's chunks to ones that the strictest reader accepts, with no I/O."""
+"""Turns DSH's chunks into well-formed chunks of the bridge's protocol. No I/O."""
 
 import json
 import re
@@ -21,7 +21,7 @@ _BLOCK_TYPES: dict[str | None, BlockType] = {
 }
 
 
-class _Loose(Record):
+class _DshChunk(Record):
     """Any chunk or block. Keys that are not listed here are dropped."""
 
     type: str
@@ -32,16 +32,16 @@ class _Loose(Record):
     name: str | None = None
     arguments: str | None = None
     arguments_delta: str | None = None
-    block: "_Loose | None" = None
+    block: "_DshChunk | None" = None
     usage: dict[str, Any] | None = None
     reason: dict[str, Any] | None = None
     replay_state: Any = None
 
 
-_decode_lines = msgspec.json.Decoder(_Loose).decode_lines
+_decode_lines = msgspec.json.Decoder(_DshChunk).decode_lines
 
 
-class Repair:
+class Normalizer:
     def __init__(self, reply: ReplyWriter) -> None:
         self._reply = reply
         self._blocks: dict[int, OpenBlock | None] = {}  # by DSH's index; None once ended
@@ -73,14 +73,14 @@ class Repair:
             raise CallFailed(explained("MALFORMED_RESPONSE"))
         return block
 
-    def _identify(self, block: OpenBlock, stated: _Loose) -> None:
+    def _identify(self, block: OpenBlock, stated: _DshChunk) -> None:
         """A blank id or name never erases an earlier one, and is filled in by a later one."""
         if not block.call_id and stated.id and stated.id.strip():
             self._reply.identify(block, stated.id)
         if stated.name and stated.name.strip():
             block.name = stated.name
 
-    def _end_block(self, index: int, whole: _Loose) -> None:
+    def _end_block(self, index: int, whole: _DshChunk) -> None:
         if not (block := self._block(index, whole.type)):
             return
         self._blocks[index] = None
@@ -89,7 +89,7 @@ class Repair:
         if block.type == "tool-call":
             self._identify(block, whole)
             if not block.name:
-                return  # whether that is a fault depends on the finish
+                return  # whether that is an error depends on the finish
         self._reply.close(block)
 
     def _finish(self, reason: dict[str, Any], replay_state: Any) -> None:
@@ -106,24 +106,24 @@ class Repair:
         kept = {"response": state["response"]}
         if isinstance(state.get("blocks"), list):
             if self._dropped_a_block:
-                return None  # its entries go by position
+                return None  # its entries are matched to blocks by position
             kept["blocks"] = state["blocks"]
         return kept
 
 
-def _decode(lines: bytes | bytearray) -> list[_Loose]:
+def _decode(lines: bytes | bytearray) -> list[_DshChunk]:
     try:
         return _decode_lines(lines)
     except msgspec.DecodeError:  # half a character, or a newer kind of chunk that uses a key in another way
         return [chunk for line in lines.splitlines() if (chunk := _decode_leniently(line))]
 
 
-def _decode_leniently(line: bytes | bytearray) -> _Loose | None:
+def _decode_leniently(line: bytes | bytearray) -> _DshChunk | None:
     try:
         chunk = json.loads(line)
         if chunk["type"] not in (*_BLOCK_TYPES, "block-start", "block-end", "usage", "finish"):
             return None
-        return msgspec.convert(chunk, _Loose)
+        return msgspec.convert(chunk, _DshChunk)
     except (ValueError, TypeError, KeyError, msgspec.ValidationError):
         raise CallFailed(explained("MALFORMED_RESPONSE")) from None
 

@@ -8,19 +8,19 @@ from provider_bridge.protocol.chunks import Finish, UsageReport
 from provider_bridge.protocol.failures import CallFailed
 from provider_bridge.protocol.records import encode_lines
 from provider_bridge.protocol.reply_writer import ReplyWriter
-from provider_bridge.sources.dsh.offers import Offer
-from provider_bridge.sources.dsh.repair import Repair
+from provider_bridge.sources.dsh.normalizer import Normalizer
+from provider_bridge.sources.dsh.provider_info import ProviderInfo
 from tests.support.host import read_reply
 
 STOP = {"type": "finish", "reason": {"kind": "stop"}}
 
 
-def repaired(*chunks):
+def normalized(*chunks):
     reply, written = ReplyWriter(), []
-    repair = Repair(reply)
+    normalizer = Normalizer(reply)
     try:
         for chunk in chunks:
-            repair.feed(json.dumps(chunk).encode() + b"\n")
+            normalizer.feed(json.dumps(chunk).encode() + b"\n")
             written += reply.take()
         finish = reply.finish
     except CallFailed as error:
@@ -47,18 +47,18 @@ def call_end(call_id, name, arguments):
     ],
 )
 def test_blank_ids_and_names_are_filled_in_from_the_rest_of_the_stream(chunks):
-    reply = repaired(*chunks, STOP)
+    reply = normalized(*chunks, STOP)
     assert reply["toolCalls"] == [{"type": "tool-call", "id": "c", "name": "f", "arguments": "{}"}]
     assert reply["finish"] == "tool-calls"
 
 
 def test_a_call_that_never_gets_a_name():
-    assert repaired(call_end("c", "", "{}"), STOP)["code"] == "MALFORMED_RESPONSE"
-    assert repaired(call_end("c", "", "{"), STOP | {"reason": {"kind": "max-tokens"}})["finish"] == "max-tokens"
+    assert normalized(call_end("c", "", "{}"), STOP)["code"] == "MALFORMED_RESPONSE"
+    assert normalized(call_end("c", "", "{"), STOP | {"reason": {"kind": "max-tokens"}})["finish"] == "max-tokens"
 
 
 def test_what_newer_releases_add_is_dropped():
-    reply = repaired(
+    reply = normalized(
         {"type": "progress", "text": {"percent": 3}},
         {"type": "text-delta", "index": 0, "text": "Hi", "sequence": 1},
         {"type": "block-end", "index": 0, "block": {"type": "text", "text": "Hi", "citations": []}},
@@ -77,7 +77,7 @@ def test_only_the_facts_of_a_failure_cross():
         "providerRetryAfterMs": 1500.4,
         "requestId": "r-1",
     }
-    failure = repaired({"type": "finish", "reason": {"kind": "error", "failure": stated}})["failure"]
+    failure = normalized({"type": "finish", "reason": {"kind": "error", "failure": stated}})["failure"]
     assert "sk-1" not in failure.pop("message")
     assert failure == {"code": "RATE_LIMIT", "status": 429, "providerRetryAfterMs": 1500, "requestId": "r-1"}
 
@@ -97,11 +97,11 @@ any_chunk = st.fixed_dictionaries(
 @settings(max_examples=300)
 @given(st.lists(any_chunk, max_size=6))
 def test_the_strict_reader_accepts_whatever_dsh_sends(chunks):
-    assert repaired(*chunks, STOP)["code"] in (None, "MALFORMED_RESPONSE")
+    assert normalized(*chunks, STOP)["code"] in (None, "MALFORMED_RESPONSE")
 
 
 def test_a_bad_catalog_entry_hides_no_other():
     efforts = {"efforts": [{"id": "low", "name": "Low"}], "defaultEffort": "absent"}
     listed = [{"model": " "}, {"model": "a", "name": " ", "reasoning": efforts, "new": 1}]
-    [model] = Offer("p", "", 0, listed).checked_models()
+    [model] = ProviderInfo("p", "", 0, listed).checked_models()
     assert (model.name, model.provider_name, model.reasoning.default_effort) == ("a", "p", None)
