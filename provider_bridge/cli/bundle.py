@@ -18,7 +18,7 @@ def bundle(config: str | None, socket: str | None, out_dir: str, socket_path: st
     """
     from pathlib import Path
 
-    from provider_bridge.deploy.bundle import write_bundle
+    from provider_bridge.service.bundle import write_bundle
     from provider_bridge.settings.load import locate_socket
 
     folder = Path(out_dir).absolute()

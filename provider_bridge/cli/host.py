@@ -35,8 +35,10 @@ def connect(directory: str, route: _Route | None, dry_run: bool, config: str | N
     import textwrap
 
     from provider_bridge import private_socket
-    from provider_bridge.deploy import bundle, host_connect, host_files
+    from provider_bridge.host import connect as host_connect
+    from provider_bridge.host import files as host_files
     from provider_bridge.protocol.identities import native_id
+    from provider_bridge.service import bundle
     from provider_bridge.settings.load import locate_socket
 
     files, socket_path = host_files.find(directory), locate_socket(config, socket)
@@ -94,7 +96,8 @@ def check(directory: str, as_json: bool, config: str | None, socket: str | None)
     """Check the two documents of the Libre WebUI in DIR."""
     import json
 
-    from provider_bridge.deploy import host_check, host_files
+    from provider_bridge.host import check as host_check
+    from provider_bridge.host import files as host_files
     from provider_bridge.settings.load import locate_socket
 
     files = host_files.find(directory)

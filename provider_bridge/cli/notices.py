@@ -14,7 +14,7 @@ def warn(message: str) -> None:
 
 def warn_if_service_reads_another(config: str | None) -> None:
     """Only the commands about the service follow its --config, so the others may be looking at the wrong document."""
-    from provider_bridge.deploy import unit
+    from provider_bridge.service import unit
     from provider_bridge.settings.load import document_path
 
     with suppress(BridgeError):

@@ -8,7 +8,7 @@ import click
 from provider_bridge.cli import notices, options
 
 if TYPE_CHECKING:
-    from provider_bridge.deploy.worklog import Worklog
+    from provider_bridge.service.worklog import Worklog
 
 _dry_run = click.option("--dry-run", is_flag=True, help="Show the steps, and change nothing.")
 
@@ -27,8 +27,8 @@ _profile = partial(click.option, "--profile", metavar="NAME", callback=_profile_
 def unit(config: str | None, socket: str | None) -> None:
     """Print the systemd user unit."""
     from provider_bridge import private_socket
-    from provider_bridge.deploy import unit_variables
-    from provider_bridge.deploy.target import Target
+    from provider_bridge.service import unit_variables
+    from provider_bridge.service.target import Target
 
     target = Target(config, socket).or_as_installed()
     private_socket.check_path(target.socket_path())
@@ -46,9 +46,9 @@ def install(config: str | None, socket: str | None, profile: str | None, dry_run
 
     Run it again after an upgrade.
     """
-    from provider_bridge.deploy.install import install
-    from provider_bridge.deploy.target import Target
-    from provider_bridge.deploy.worklog import Worklog
+    from provider_bridge.service.install import install
+    from provider_bridge.service.target import Target
+    from provider_bridge.service.worklog import Worklog
 
     work = Worklog(dry_run, click.echo)
     install(Target(config, socket), profile, work)
@@ -61,8 +61,8 @@ def install(config: str | None, socket: str | None, profile: str | None, dry_run
 @options.common
 def uninstall(config: str | None, socket: str | None, profile: str | None, dry_run: bool) -> None:
     """Undo `install`, keeping settings, keys and usage."""
-    from provider_bridge.deploy.uninstall import uninstall
-    from provider_bridge.deploy.worklog import Worklog
+    from provider_bridge.service.uninstall import uninstall
+    from provider_bridge.service.worklog import Worklog
 
     work = Worklog(dry_run, click.echo)
     uninstall(profile, work)
@@ -89,9 +89,9 @@ def doctor(config: str | None, socket: str | None, as_json: bool) -> None:
     """
     import json
 
-    from provider_bridge.deploy.doctor import examine
-    from provider_bridge.deploy.target import Target
+    from provider_bridge.doctor import examine
     from provider_bridge.protocol.records import printable
+    from provider_bridge.service.target import Target
 
     findings = examine(Target(config, socket))
     faults = sum(finding.status == "fault" for finding in findings)

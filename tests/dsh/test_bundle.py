@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from provider_bridge import __version__, tool_result, user
-from provider_bridge.deploy.bundle import PACKAGE
+from provider_bridge.service.bundle import PACKAGE
 from tests.support.bridge import ROOT, commit_all, commit_copy_of_checkout, eventually
 from tests.support.dsh import DEEPSEEK, FLASH, NODE
 from tests.support.host import message

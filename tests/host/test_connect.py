@@ -3,7 +3,7 @@ from unittest import mock
 
 import pytest
 
-from provider_bridge.deploy.bundle import bundle_folder
+from provider_bridge.service.bundle import bundle_folder
 from tests.host.samples import BRIDGE_ROW, COMPOSITION, SETTINGS
 from tests.support.bridge import route
 

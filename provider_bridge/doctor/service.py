@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Iterator
 
 from provider_bridge import __version__
-from provider_bridge.deploy import occupant, systemctl, unit, unit_variables
-from provider_bridge.deploy.doctor import ledger, local
-from provider_bridge.deploy.doctor.findings import Finding, edit, fault, ok, warning
-from provider_bridge.deploy.target import Target
+from provider_bridge.doctor import ledger, local
+from provider_bridge.doctor.findings import Finding, edit, fault, ok, warning
 from provider_bridge.protocol.health import Health
+from provider_bridge.service import occupant, systemctl, unit, unit_variables
+from provider_bridge.service.target import Target
 
 
 def check_unit(target: Target, installed: unit.Installed, state: systemctl.State | None) -> Iterator[Finding]:

@@ -3,8 +3,8 @@
 import shutil
 from typing import NamedTuple
 
-from provider_bridge.deploy import programs, unit
 from provider_bridge.errors import BridgeError
+from provider_bridge.service import programs, unit
 
 SHOW_LOG = f"journalctl --user -u {unit.NAME} -n 20"
 

@@ -4,7 +4,7 @@ import shlex
 import sqlite3
 from contextlib import closing
 
-from provider_bridge.deploy.target import Target
+from provider_bridge.service.target import Target
 from provider_bridge.settings import paths
 from provider_bridge.usage import database
 

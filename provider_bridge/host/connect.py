@@ -4,11 +4,13 @@ import textwrap
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from provider_bridge.deploy import atomic, host_files, host_rows
-from provider_bridge.deploy.host_rows import ADAPTER_ID, BRIDGE_ID
-from provider_bridge.deploy.host_yaml import KeyPath, UnsafeEdit, block, with_value
+from provider_bridge import atomic
 from provider_bridge.errors import SettingsError
+from provider_bridge.host import files as host_files
+from provider_bridge.host import rows as host_rows
+from provider_bridge.host.rows import ADAPTER_ID, BRIDGE_ID
 from provider_bridge.settings import document, variables
+from provider_bridge.settings.editing import KeyPath, UnsafeEdit, block, with_value
 from provider_bridge.settings.masking import masked
 from provider_bridge.settings.values import Value
 

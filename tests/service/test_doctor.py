@@ -9,7 +9,7 @@ import pytest
 
 from provider_bridge import __version__
 from provider_bridge.protocol import frames
-from tests.deploy.support import ORIGINAL, Release, shell, succeeds
+from tests.service.support import ORIGINAL, Release, shell, succeeds
 from tests.support.bridge import eventually, route
 from tests.usage.books import sql
 

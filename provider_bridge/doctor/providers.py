@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from provider_bridge.apis.routes import Route
-from provider_bridge.deploy import dsh_profiles, unit_variables
-from provider_bridge.deploy.doctor import endpoints
-from provider_bridge.deploy.doctor.findings import Finding, edit, edit_private, fault, has_fault, ok, warning
-from provider_bridge.deploy.target import Target
+from provider_bridge.doctor import endpoints
+from provider_bridge.doctor.findings import Finding, edit, edit_private, fault, has_fault, ok, warning
 from provider_bridge.protocol.failures import CallFailed
 from provider_bridge.protocol.health import PROVIDER_PREFIX, Health, Service
+from provider_bridge.service import dsh_profiles, unit_variables
+from provider_bridge.service.target import Target
 from provider_bridge.settings.keys import Keys
 from provider_bridge.settings.masking import masked
 from provider_bridge.settings.schema import Settings

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from provider_bridge.deploy import bundle, dsh_profiles
-from provider_bridge.deploy.doctor.findings import Finding, fault, ok, warning
-from provider_bridge.deploy.dsh_profiles import Profile
-from provider_bridge.deploy.target import Target
+from provider_bridge.doctor.findings import Finding, fault, ok, warning
 from provider_bridge.protocol.health import Health, Service
+from provider_bridge.service import bundle, dsh_profiles
+from provider_bridge.service.dsh_profiles import Profile
+from provider_bridge.service.target import Target
 from provider_bridge.settings import paths
 
 _PATCH = "cordis.patch.yml"

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from provider_bridge.deploy import programs
 from provider_bridge.errors import BridgeError
+from provider_bridge.service import programs
 
 
 class Worklog:

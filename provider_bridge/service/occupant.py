@@ -8,9 +8,9 @@ import msgspec
 
 from provider_bridge import private_socket
 from provider_bridge.client.blocking import BlockingClient
-from provider_bridge.deploy import dsh_profiles
 from provider_bridge.errors import BridgeError, DaemonUnavailable
 from provider_bridge.protocol.health import Health
+from provider_bridge.service import dsh_profiles
 from provider_bridge.wire import ownership
 
 

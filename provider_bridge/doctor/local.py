@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from provider_bridge import private_socket
-from provider_bridge.deploy import unit_variables
-from provider_bridge.deploy.doctor.findings import Finding, edit, fault, ok, warning
-from provider_bridge.deploy.target import Target
+from provider_bridge.doctor.findings import Finding, edit, fault, ok, warning
 from provider_bridge.errors import SettingsError, UnsafeSocket
 from provider_bridge.protocol.health import PROVIDER_PREFIX
+from provider_bridge.service import unit_variables
+from provider_bridge.service.target import Target
 from provider_bridge.settings import paths, variables
 from provider_bridge.settings.key_file import read_key_file
 from provider_bridge.settings.masking import masked

@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from provider_bridge import BlockingClient, __version__
-from provider_bridge.deploy.bundle import PACKAGE
-from tests.deploy.support import ORIGINAL, Release, shell, succeeds
+from provider_bridge.service.bundle import PACKAGE
+from tests.service.support import ORIGINAL, Release, shell, succeeds
 from tests.support.bridge import eventually, route
 from tests.support.dsh import DEEPSEEK, FLASH
 

@@ -9,8 +9,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from provider_bridge.deploy import unit_syntax, unit_variables
 from provider_bridge.errors import BridgeError, SettingsError
+from provider_bridge.service import unit_syntax, unit_variables
 from provider_bridge.settings import paths
 
 NAME = "provider-bridge.service"

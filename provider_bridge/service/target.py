@@ -5,8 +5,8 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from provider_bridge.deploy import unit
 from provider_bridge.errors import SettingsError
+from provider_bridge.service import unit
 from provider_bridge.settings import paths
 from provider_bridge.settings.load import document_path, load_settings, locate_socket
 from provider_bridge.settings.schema import Settings

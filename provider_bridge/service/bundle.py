@@ -2,13 +2,11 @@
 
 import hashlib
 import os
-import shutil
-import tempfile
 from pathlib import Path
 
 import yaml
 
-from provider_bridge import private_socket
+from provider_bridge import atomic, private_socket
 from provider_bridge.errors import BridgeError
 from provider_bridge.settings import paths
 
@@ -36,13 +34,7 @@ def write_bundle(folder: Path, socket_path: str) -> None:
         raise BridgeError(f"{folder} already exists. Name a new directory, or remove that one first.")
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        draft = Path(tempfile.mkdtemp(prefix=".bundle-", dir=folder.parent))
-        try:
-            for name, content in files.items():
-                (draft / name).write_bytes(content)
-            draft.rename(folder)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
+        atomic.create_folder(folder, files)
     except OSError as error:
         raise BridgeError(f"Cannot write {folder}: {error.strerror}.") from None
 
@@ -69,9 +61,7 @@ def ensure_bundle(socket_path: str) -> Path:
         if not folder.exists():
             write_bundle(folder, socket_path)
         for name, content in outdated_files(folder, socket_path).items():
-            draft = folder / f".{name}.new"
-            draft.write_bytes(content)
-            draft.replace(folder / name)
+            atomic.replace(folder / name, content)
     except OSError as error:
         raise BridgeError(f"Cannot write {folder}: {error.strerror}.") from None
     return folder

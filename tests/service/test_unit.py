@@ -9,9 +9,9 @@ import threading
 import pytest
 
 from provider_bridge import BlockingClient, BridgeError
-from provider_bridge.deploy import unit_syntax
-from tests.deploy.support import Release, succeeds
-from tests.deploy.systemd import NAME, Service, Unit
+from provider_bridge.service import unit_syntax
+from tests.service.support import Release, succeeds
+from tests.service.systemd import NAME, Service, Unit
 from tests.support.bridge import route
 from tests.support.endpoint import event
 

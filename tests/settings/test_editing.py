@@ -5,7 +5,7 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from provider_bridge.deploy.host_yaml import UnsafeEdit, with_value
+from provider_bridge.settings.editing import UnsafeEdit, with_value
 
 
 def edited(text, value="new"):

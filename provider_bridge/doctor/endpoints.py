@@ -5,7 +5,7 @@ from pathlib import Path
 import trio
 
 from provider_bridge.apis.routes import Route
-from provider_bridge.deploy.doctor.findings import Finding, edit, edit_private, fault, ok, warning
+from provider_bridge.doctor.findings import Finding, edit, edit_private, fault, ok, warning
 from provider_bridge.protocol.failures import CallFailed, Failure
 from provider_bridge.settings import paths
 from provider_bridge.settings.keys import Keys

@@ -6,9 +6,9 @@ import shutil
 from functools import partial
 from itertools import count
 
-from provider_bridge.deploy import bundle, dsh_profiles, systemctl, unit
-from provider_bridge.deploy.dsh_profiles import Profile
-from provider_bridge.deploy.worklog import Worklog
+from provider_bridge.service import bundle, dsh_profiles, systemctl, unit
+from provider_bridge.service.dsh_profiles import Profile
+from provider_bridge.service.worklog import Worklog
 from provider_bridge.settings import paths
 
 

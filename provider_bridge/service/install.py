@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 
 import provider_bridge
-from provider_bridge import private_socket
-from provider_bridge.deploy import atomic, bundle, dsh_profiles, occupant, systemctl, unit, unit_variables
-from provider_bridge.deploy.dsh_profiles import Profile
-from provider_bridge.deploy.target import Target
-from provider_bridge.deploy.worklog import Worklog
+from provider_bridge import atomic, private_socket
 from provider_bridge.errors import BridgeError, SettingsError
 from provider_bridge.protocol.health import Health
+from provider_bridge.service import bundle, dsh_profiles, occupant, systemctl, unit, unit_variables
+from provider_bridge.service.dsh_profiles import Profile
+from provider_bridge.service.target import Target
+from provider_bridge.service.worklog import Worklog
 from provider_bridge.settings.document import socket_section
 from provider_bridge.settings.keys import Keys
 from provider_bridge.settings.schema import Settings

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
 
 from provider_bridge import private_socket
-from provider_bridge.deploy import host_files, host_rows
-from provider_bridge.deploy.host_files import HostFiles
-from provider_bridge.deploy.host_rows import ADAPTER_ID, BRIDGE_ID
 from provider_bridge.errors import SettingsError
+from provider_bridge.host import files as host_files
+from provider_bridge.host import rows as host_rows
+from provider_bridge.host.files import HostFiles
+from provider_bridge.host.rows import ADAPTER_ID, BRIDGE_ID
 from provider_bridge.settings import document, load, variables
 from provider_bridge.settings.masking import masked
 from provider_bridge.settings.values import Expression, Value

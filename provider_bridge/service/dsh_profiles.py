@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from provider_bridge.deploy import bundle
+from provider_bridge.service import bundle
 from provider_bridge.settings import paths
 
 DEFAULT = "web"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.deploy.support import ORIGINAL
-from tests.deploy.systemd import Manager, add_program
+from tests.service.support import ORIGINAL
+from tests.service.systemd import Manager, add_program
 from tests.support.dsh import MODULES, NODE, Dsh
 
 

@@ -1,10 +1,10 @@
 """`doctor`: walks from the settings to each endpoint. It changes nothing, and calls no model."""
 
-from provider_bridge.deploy import occupant, systemctl, unit
-from provider_bridge.deploy.doctor import default_model, dsh, local, providers, service
-from provider_bridge.deploy.doctor.findings import Finding, has_fault
-from provider_bridge.deploy.target import Target
+from provider_bridge.doctor import default_model, dsh, local, providers, service
+from provider_bridge.doctor.findings import Finding, has_fault
 from provider_bridge.errors import SettingsError
+from provider_bridge.service import occupant, systemctl, unit
+from provider_bridge.service.target import Target
 
 
 def examine(asked: Target) -> list[Finding]:

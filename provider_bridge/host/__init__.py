@@ -1,0 +1,1 @@
+"""Connecting a Libre WebUI to the daemon, and checking its two files."""

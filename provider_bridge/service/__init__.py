@@ -1,0 +1,1 @@
+"""Installing the bridge: the systemd unit, and the bundle in DSH's profiles."""
