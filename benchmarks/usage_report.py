@@ -36,7 +36,7 @@ class Model(NamedTuple):
     provider: str
     name: str
     popularity: int
-    tokens_a_second: int
+    tokens_per_second: int
     prices: str  # input, output and cached input
 
 
@@ -87,7 +87,7 @@ def _result(rng: random.Random, model: Model, outage: bool) -> tuple[int | str |
     prompt, output = int(rng.lognormvariate(8.4, 0.9)), int(rng.lognormvariate(5.7, 0.9))
     cached = int(prompt * rng.uniform(0.3, 0.95)) if len(model.prices.split()) == 3 else None
     reasoning = output // 2 if "reasoner" in model.name else None
-    duration_ms = first_token_ms + output * 1000 // model.tokens_a_second
+    duration_ms = first_token_ms + output * 1000 // model.tokens_per_second
     counts = (prompt - (cached or 0), output, cached, None, reasoning, prompt + output)
     return "succeeded", None, duration_ms, first_token_ms, *counts
 

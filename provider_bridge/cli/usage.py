@@ -82,7 +82,7 @@ def usage(
         raise click.UsageError("Choose one of --json, --csv and --html.")
     if since is not None and until is not None and since >= until:
         raise click.UsageError("--since is later than --until, which leaves no day to show.")
-    # Only prices come from the settings, so a mistake in a document that nobody named does not hide the ledger.
+    # Only prices come from the settings, so a mistake in the default config file does not hide the ledger.
     tariffs = _tariffs(config, socket, reprice) if reprice or config else None
     slots, cells = reader.read(state_dir(), Period(since, until), tariffs if reprice else None)
     report = Report.of(slots, cells, by, reprice)

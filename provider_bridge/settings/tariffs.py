@@ -36,7 +36,7 @@ def read_tariffs(section: Value) -> tuple[Tariffs, list[Value]]:
 
 
 def tariff_warnings(section: Value, routes: Mapping[str, Route], skipped: Collection[str]) -> Iterator[str]:
-    """Prices that no call would get. A provider unlike any route may be DSH's, which the document cannot know."""
+    """Prices that no call would get. A provider unlike any route may be DSH's, which the config file does not list."""
     for provider in section.mapping().values():
         provider_id = _provider_id(provider)
         route = routes.get(provider_id)

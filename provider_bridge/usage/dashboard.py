@@ -1,4 +1,4 @@
-"""The report as one page. It has no script and loads nothing, and its policy tells the browser to hold it to that."""
+"""The report as one page. It has no script and loads nothing, which its content security policy enforces."""
 
 from datetime import datetime
 from html import escape
@@ -6,7 +6,7 @@ from importlib import resources
 
 from provider_bridge.usage import charts, wording
 from provider_bridge.usage.charts import Layer
-from provider_bridge.usage.report import KEYS, Figures, Grouping, Key, Report, dearest_first
+from provider_bridge.usage.report import KEYS, Figures, Grouping, Key, Report, by_cost
 from provider_bridge.usage.timeline import Timeline, layer_of
 
 COLOURS = ["blue", "teal", "amber", "violet", "pink"]
@@ -37,7 +37,7 @@ def as_html(report: Report) -> str:
 def _content(report: Report) -> str:
     timeline = Timeline(report)
     stacked_by: Grouping = "model" if report.by == "day" else report.by
-    groups = dearest_first(report.total.split(KEYS["model"])) if report.by == "day" else report.rows
+    groups = by_cost(report.total.split(KEYS["model"])) if report.by == "day" else report.rows
     colours = dict(zip(groups, COLOURS, strict=False))
     each = f"each {timeline.unit}"
     unpriced = wording.unpriced_models(report)

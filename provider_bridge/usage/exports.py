@@ -16,8 +16,8 @@ def as_json(report: Report) -> str:
         return {**_fields(figures), "failures": dict(figures.failures.most_common())}
 
     rows = [{**_names(report.by, key), **with_failures(figures)} for key, figures in report.rows.items()]
-    document = {"by": report.by, "repriced": report.repriced, "rows": rows, "total": with_failures(report.total)}
-    return json.dumps(document, indent=2) + "\n"  # it escapes all but ASCII, so no name can steer a terminal
+    result = {"by": report.by, "repriced": report.repriced, "rows": rows, "total": with_failures(report.total)}
+    return json.dumps(result, indent=2) + "\n"  # it escapes all but ASCII, so no name can control a terminal
 
 
 def as_csv(report: Report) -> str:
@@ -25,12 +25,12 @@ def as_csv(report: Report) -> str:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow([*_names(report.by, (None, None)), *_fields(Figures([]))])
     for key, figures in report.rows.items():
-        names = [name and _inert(name) for name in _names(report.by, key).values()]
+        names = [name and _escape_formulas(name) for name in _names(report.by, key).values()]
         writer.writerow([*names, *_fields(figures).values()])
     return text.getvalue()
 
 
-def _inert(name: str) -> str:
+def _escape_formulas(name: str) -> str:
     """A spreadsheet runs a cell that starts like a formula, and in some locales starts a cell at a semicolon."""
     pieces = printable(name).split(";")
     return ";".join("'" + piece if piece.lstrip(' "').startswith(tuple("=+-@")) else piece for piece in pieces)
@@ -59,7 +59,7 @@ def _fields(figures: Figures) -> Fields:
         "latencyMedianMs": figures.latency.median,
         "latencyP95Ms": figures.latency.p95,
         "firstTokenMedianMs": figures.first_token.median,
-        "tokensPerSecond": _rounded(figures.tokens_a_second, 1),
+        "tokensPerSecond": _rounded(figures.tokens_per_second, 1),
         "cost": None if figures.cost is None else pricing.as_text(figures.cost),
         "unpricedCalls": figures.unpriced,
         "unreportedCalls": figures.unreported,

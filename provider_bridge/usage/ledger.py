@@ -1,4 +1,4 @@
-"""The daemon's side of the ledger: it records each call, and no problem with the file ever reaches one.
+"""Records each call in the ledger. A problem with the file never fails a call.
 
 A call is written twice. Its first row already says that it was interrupted, so a crash needs no recovery.
 """
@@ -32,7 +32,7 @@ RETRY_BATCH = 250  # rows written between two turns of the event loop
 _NO_TARIFF = Tariff()
 _UNKNOWN = (None,) * 6
 _INTERRUPTED = ("failed", "INTERRUPTED", None, None, *_UNKNOWN)
-_CODE = re.compile(r"[A-Za-z0-9_.-]{1,64}")  # a provider can choose the code, and a sentence is not one
+_CODE = re.compile(r"[A-Za-z0-9_.-]{1,64}")  # a provider can choose the code, and its text must not be stored
 _LARGEST_COUNT = 2**32  # past any real call, and small enough that no sum overflows
 
 
@@ -104,7 +104,7 @@ class Ledger:
             self._failed = trio.Event()
 
     def close(self) -> None:
-        """Give the waiting rows a last try, and let go of the file."""
+        """Try once more to write the waiting rows, and close the file."""
         while self._waiting and self._retry(timeout=0.5):
             pass
         self._writer.close()

@@ -1,4 +1,4 @@
-"""Time as the operator's calendar has it. A local day is 23 to 25 hours long, so nothing here adds 24."""
+"""Days and hours in local time. A local day is 23 to 25 hours long, so nothing here adds 24."""
 
 import re
 from datetime import date, datetime, time, timedelta
@@ -18,7 +18,7 @@ class Period(NamedTuple):
 
 
 class Slot(NamedTuple):
-    """A day, or an hour of one: the finest grain of a report."""
+    """A day, or an hour of one: the smallest period in a report."""
 
     day: date
     start_ms: int

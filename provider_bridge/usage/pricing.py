@@ -1,4 +1,4 @@
-"""What calls cost. A call is priced whole or not at all: a price for part of it would pass for a low one."""
+"""What calls cost. A call is priced whole or not at all: a partial cost would look like a low one."""
 
 from collections.abc import Iterable
 from decimal import MAX_PREC, Context, Decimal

@@ -27,7 +27,7 @@ KEYS: dict[Grouping, Callable[[Cell], Key]] = {
 
 
 class Figures:
-    """What some calls add up to."""
+    """The totals of a group of calls."""
 
     def __init__(self, cells: list[Cell], parts: Iterable["Figures"] = ()) -> None:
         self.cells = cells
@@ -51,7 +51,7 @@ class Figures:
 
     @classmethod
     def union(cls, parts: list["Figures"]) -> "Figures":
-        """Reuses the times that the parts have counted, which is the slow step."""
+        """Reuses the parts' sorted latencies, since sorting them is the slow step."""
         return cls([cell for part in parts for cell in part.cells], parts)
 
     @property
@@ -64,7 +64,7 @@ class Figures:
         return _ratio(self.failed, self.calls)
 
     @property
-    def tokens_a_second(self) -> float | None:
+    def tokens_per_second(self) -> float | None:
         """Over the whole call: a reply that arrives in one burst has no time after its first token."""
         return _ratio(self._sum("timed_tokens"), (self._sum("timed_ms") or 0) / 1000)
 
@@ -94,7 +94,7 @@ class Figures:
 @dataclass
 class Report:
     by: Grouping
-    rows: dict[Key, Figures]  # days in order, anything else dearest first
+    rows: dict[Key, Figures]  # days in order, anything else by cost, highest first
     total: Figures
     slots: list[Slot]
     repriced: bool
@@ -102,7 +102,7 @@ class Report:
     @classmethod
     def of(cls, slots: list[Slot], cells: list[Cell], by: Grouping, repriced: bool = False) -> "Report":
         rows = _split(cells, KEYS[by])
-        rows = dict(sorted(rows.items())) if by == "day" else dearest_first(rows)
+        rows = dict(sorted(rows.items())) if by == "day" else by_cost(rows)
         return cls(by, rows, Figures.union(list(rows.values())), slots, repriced)
 
     @property
@@ -110,7 +110,7 @@ class Report:
         return list(dict.fromkeys(slot.day for slot in self.slots))
 
 
-def dearest_first(rows: dict[Key, Figures]) -> dict[Key, Figures]:
+def by_cost(rows: dict[Key, Figures]) -> dict[Key, Figures]:
     return dict(sorted(rows.items(), key=lambda row: (-(row[1].cost or 0), -row[1].calls, str(row[0]))))
 
 

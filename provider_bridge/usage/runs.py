@@ -1,7 +1,7 @@
 """Which daemons are alive, so that a running call can be told from one that a crash cut short.
 
-Each run of a daemon draws a number and locks that byte of one empty file. The kernel lets go when the process
-dies, however it dies. These are POSIX locks: they speak only to other processes.
+Each run of a daemon picks a random number and locks that byte of one empty file. The kernel releases the lock
+when the process exits or is killed. These are POSIX locks, so a process cannot see its own.
 """
 
 import fcntl

@@ -1,4 +1,4 @@
-"""Figures as people read them, the same in the terminal and on the page."""
+"""Formats figures and notes for the terminal and the page."""
 
 from collections.abc import Callable
 from decimal import Decimal
@@ -58,7 +58,7 @@ COLUMNS: dict[str, Callable[[Figures], str]] = {
     "Output": lambda figures: compact(figures.output_tokens),
     "Tokens": lambda figures: compact(figures.total_tokens),
     "Cached": lambda figures: percent(figures.cache_share),
-    "Tok/s": lambda figures: count(figures.tokens_a_second),
+    "Tok/s": lambda figures: count(figures.tokens_per_second),
     "Unpriced": lambda figures: count(figures.unpriced),
 }
 
@@ -94,7 +94,7 @@ def notes(report: Report) -> list[str]:
 
 
 def unpriced_models(report: Report) -> list[str]:
-    """Those with calls that reported tokens and still have no cost, so that a tariff could fix it."""
+    """Models with calls that reported tokens but have no cost, which a tariff could fix."""
     keys = {KEYS["model"](cell) for cell in report.total.cells if (cell.priced or 0) < (cell.reported or 0)}
     names = sorted(label("model", key) for key in keys)
     if len(names) > MOST_MODELS_NAMED:

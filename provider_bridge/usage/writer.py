@@ -1,4 +1,4 @@
-"""Puts rows in the ledger's file, or raises. What to do about a failure is the business of ledger.py."""
+"""Writes rows to the ledger's file. Errors are raised, and ledger.py handles them."""
 
 import os
 import sqlite3
@@ -28,7 +28,7 @@ _SERIES_COLUMNS = "provider, model, purpose, input_price, output_price, cache_re
 
 
 class Writer:
-    """Opens the file at the first write, and afresh after a failed one."""
+    """Opens the file at the first write, and again after a failed one."""
 
     def __init__(self, state_dir: Path) -> None:
         self.path = state_dir / database.FILE_NAME

@@ -60,9 +60,9 @@ def test_calls_keep_their_price_until_asked_for_todays(books):
 
 def test_broken_settings_matter_only_for_prices_or_when_named(books):
     books.open().call()
-    document = books.state / "cordis.config.yml"
-    document.write_text("tariffs: [")
-    assert [books.run(*arguments).exit_code for arguments in ([], ["--reprice"], ["--config", document])] == [0, 78, 78]
+    config = books.state / "cordis.config.yml"
+    config.write_text("tariffs: [")
+    assert [books.run(*arguments).exit_code for arguments in ([], ["--reprice"], ["--config", config])] == [0, 78, 78]
 
 
 @pytest.mark.parametrize(
