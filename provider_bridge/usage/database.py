@@ -55,6 +55,9 @@ class NewerLedger(LedgerError):
     """A later release wrote it."""
 
 
+ERRORS = (sqlite3.Error, OSError, LedgerError)
+
+
 def version_of(db: sqlite3.Connection) -> int:
     """The schema's version, 0 for an empty file. Refuses a file that this release must leave alone."""
     version, application, tables = db.execute(

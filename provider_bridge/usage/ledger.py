@@ -4,7 +4,6 @@ A call is written twice. Its first row already says that it was interrupted, so 
 """
 
 import re
-import sqlite3
 import time
 from collections.abc import Sequence
 from itertools import count, islice
@@ -27,6 +26,7 @@ Outcome = Literal["succeeded", "failed", "cancelled"]
 WAITING_ROWS = 10_000
 TIMEOUT = 0.02  # seconds: enough for another daemon's write, and spent once however long a lock lasts
 FIRST_RETRY, SLOWEST_RETRY = 0.05, 2.0  # seconds
+CHECKPOINT_DELAY = 1.0  # seconds from a write until a copy of the file alone has it
 RETRY_BATCH = 250  # rows written between two turns of the event loop
 
 _NO_TARIFF = Tariff()
@@ -52,7 +52,7 @@ class Ledger:
         self._enabled = False
         self._tariffs: Tariffs = {}
         self._problem: str | None = None  # while set, only `run` and `close` touch the file
-        self._failed = trio.Event()
+        self._written = trio.Event()  # or tried to
         self._waiting: dict[int, Row] = {}  # by serial
         self._lost = 0
 
@@ -94,14 +94,28 @@ class Ledger:
         return Service("ledger", state if self._enabled or self._waiting else "off", " ".join(notes) or None)
 
     async def run(self) -> None:
-        """Write the waiting rows once the file can take them. Sleeps while all is well."""
+        """After each write, retry what failed and then checkpoint. Sleeps while there are no calls."""
         while True:
-            await self._failed.wait()
+            await self._written.wait()
             delay = FIRST_RETRY
             while self._problem:
                 await trio.sleep(delay)
                 delay = 0 if self._retry(timeout=0) else min(max(delay * 2, FIRST_RETRY), SLOWEST_RETRY)
-            self._failed = trio.Event()
+            await trio.sleep(CHECKPOINT_DELAY)
+            self._written = trio.Event()
+            if self._problem or not await self._checkpoint():
+                self._written.set()
+
+    async def _checkpoint(self) -> bool:
+        """False if it must be tried again, as when a report is reading."""
+        try:
+            self._writer.leave_if_moved()
+            if self._writer.is_open and not await trio.to_thread.run_sync(self._writer.checkpoint):
+                return False
+            self._writer.leave_if_moved()
+        except database.ERRORS:
+            return False
+        return True
 
     def close(self) -> None:
         """Try once more to write the waiting rows, and close the file."""
@@ -136,11 +150,11 @@ class Ledger:
         return True
 
     def _write(self, rows: list[Row], timeout: float) -> bool:
+        self._written.set()
         try:
             self._writer.write(rows, timeout)
-        except (sqlite3.Error, OSError, database.LedgerError) as error:
+        except database.ERRORS as error:
             self._problem = database.cause(error)
-            self._failed.set()
             return False
         return True
 

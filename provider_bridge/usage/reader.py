@@ -82,7 +82,7 @@ def read(state_dir: Path, period: Period, tariffs: Tariffs | None = None) -> tup
                 database.migrate(db)
             db.create_function("is_alive", 1, cache(partial(runs.is_alive, state_dir / runs.FILE_NAME)))
             return _read(db, period, tariffs)
-    except (sqlite3.Error, OSError, database.LedgerError) as error:
+    except database.ERRORS as error:
         raise database.LedgerError(f"Cannot read {path}: {database.cause(error)}.") from None
 
 

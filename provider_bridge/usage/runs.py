@@ -6,9 +6,12 @@ when the process exits or is killed. These are POSIX locks, so a process cannot 
 
 import fcntl
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 FILE_NAME = "usage.runs"
+_SHARED_BYTE = 2**40  # past every run's number
 
 
 class Run:
@@ -21,6 +24,16 @@ class Run:
         self.release()  # the file may have been replaced since the last time
         self._descriptor = os.open(self.path, os.O_WRONLY)
         fcntl.lockf(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, self.number)
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Keep other daemons out while the ledger's files are created or removed."""
+        assert self._descriptor is not None
+        fcntl.lockf(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, _SHARED_BYTE)
+        try:
+            yield
+        finally:
+            fcntl.lockf(self._descriptor, fcntl.LOCK_UN, 1, _SHARED_BYTE)
 
     def release(self) -> None:
         if self._descriptor is not None:

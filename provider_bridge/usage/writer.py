@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import msgspec
@@ -34,16 +34,20 @@ class Writer:
         self.path = state_dir / database.FILE_NAME
         self.run = runs.Run(state_dir / runs.FILE_NAME)
         self._db: sqlite3.Connection | None = None
-        self._inode = 0
+        self._inode: int | None = None
+        self._side_files: dict[Path, int | None] = {}  # the inodes of the -wal and -shm files in use
         self._timeout = 0.0
         self._series_ids: dict[Series, int] = {}
 
+    @property
+    def is_open(self) -> bool:
+        return self._db is not None
+
     def write(self, rows: Iterable[Row], timeout: float) -> None:
         """Store all of the rows or none, waiting `timeout` seconds for a lock. A call keeps only its last row."""
+        self.leave_if_moved()
         try:
             db = self._db or self._connect(timeout)
-            if os.stat(self.path).st_ino != self._inode:  # SQLite would go on writing where no report looks
-                raise database.LedgerError("it was replaced")
             if timeout != self._timeout:
                 db.execute(f"PRAGMA busy_timeout = {round(timeout * 1000)}")
                 self._timeout = timeout
@@ -58,16 +62,43 @@ class Writer:
             self._disconnect()
             raise
 
+    def checkpoint(self) -> bool:
+        """Copy the write-ahead log into the file, and say whether all of it is there.
+
+        It waits for the disk, so it has a connection of its own and may run in another thread.
+        """
+        with closing(database.connect(self.path, "rw", 0)) as db:
+            return _checkpoint(db)
+
+    def leave_if_moved(self) -> None:
+        """Complete and close a file that was moved or replaced. SQLite would go on writing where no report looks."""
+        if self._db is None or _inode(self.path) == self._inode:
+            return
+        if not _checkpoint(self._db):  # SQLite itself skips this when it closes a moved file
+            raise database.LedgerError("it was moved, and another program is still using the moved file")
+        with self.run.exclusive():
+            for file, inode in self._side_files.items():
+                if _inode(file) == inode:  # otherwise another daemon has already started the next ledger
+                    file.unlink(missing_ok=True)
+        self._disconnect()
+
     def close(self) -> None:
+        with suppress(*database.ERRORS):
+            self.leave_if_moved()
         self._disconnect()
         self.run.release()
 
     def _connect(self, timeout: float) -> sqlite3.Connection:
         paths.make_private_dir(self.path.parent)
-        for file in (self.path, self.run.path):
-            _create_private(file)
+        _create_private(self.run.path)
         self.run.hold()
-        self._inode = os.stat(self.path).st_ino
+        side_files = [Path(f"{self.path}-wal"), Path(f"{self.path}-shm")]
+        with self.run.exclusive():
+            if not self.path.exists():
+                for file in side_files:  # another daemon may still use them for a ledger that was moved
+                    file.unlink(missing_ok=True)
+                _create_private(self.path)
+        self._inode = _inode(self.path)
         self._timeout = timeout
         self._db = database.connect(self.path, "rw", timeout)
         database.version_of(self._db)  # before anything writes to a file that may not be ours
@@ -78,8 +109,10 @@ class Writer:
             PRAGMA journal_mode = WAL;
             PRAGMA journal_size_limit = 8388608;
             PRAGMA cache_size = 128;
+            PRAGMA user_version;  -- the first read creates the side files
             """
         )
+        self._side_files = {file: _inode(file) for file in side_files}
         return self._db
 
     def _disconnect(self) -> None:
@@ -97,6 +130,18 @@ class Writer:
             found = db.execute("SELECT last_insert_rowid()").fetchone()
         self._series_ids[series] = found[0]
         return self._series_ids[series]
+
+
+def _checkpoint(db: sqlite3.Connection) -> bool:
+    busy, logged, copied = db.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchone()
+    return not busy and logged == copied
+
+
+def _inode(file: Path) -> int | None:
+    try:
+        return os.stat(file).st_ino
+    except FileNotFoundError:
+        return None
 
 
 def _create_private(file: Path) -> None:

@@ -101,10 +101,12 @@ async def test_a_call_that_spans_either_end_of_an_outage_has_one_row(books, nurs
     assert pick(books.total(), "calls", "succeeded", "cancelled") == (2, 1, 1)
 
 
-async def test_a_healthy_ledger_sets_no_timer(books, nursery):
+async def test_an_idle_ledger_sets_no_timer(books, nursery, mock_clock):
     nursery.start_soon(books.open().ledger.run)
     books.call()
     await trio.testing.wait_all_tasks_blocked()
+    mock_clock.jump(ledger.CHECKPOINT_DELAY)
+    await trio.testing.wait_all_tasks_blocked(0.3)
     assert trio.lowlevel.current_statistics().seconds_to_next_deadline == float("inf")
 
 
