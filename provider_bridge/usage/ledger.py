@@ -14,6 +14,7 @@ import msgspec
 import trio
 
 from provider_bridge import journal
+from provider_bridge.backoff import Backoff
 from provider_bridge.protocol.chunks import Usage
 from provider_bridge.protocol.health import Service, State
 from provider_bridge.protocol.identities import usage_id
@@ -97,10 +98,9 @@ class Ledger:
         """After each write, retry what failed and then checkpoint. Sleeps while there are no calls."""
         while True:
             await self._written.wait()
-            delay = FIRST_RETRY
+            backoff = Backoff(FIRST_RETRY, SLOWEST_RETRY)
             while self._problem:
-                await trio.sleep(delay)
-                delay = 0 if self._retry(timeout=0) else min(max(delay * 2, FIRST_RETRY), SLOWEST_RETRY)
+                await trio.sleep(0 if self._retry(timeout=0) else backoff.next_delay())
             await trio.sleep(CHECKPOINT_DELAY)
             self._written = trio.Event()
             if self._problem or not await self._checkpoint():

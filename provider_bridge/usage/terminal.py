@@ -1,17 +1,16 @@
 """The report as text for 80 columns. A name is never cut or folded, so that grep finds it."""
 
 import textwrap
-import unicodedata
 from collections.abc import Iterator
 from decimal import Decimal
 
 import click
 
+from provider_bridge.columns import GAP, aligned, width
 from provider_bridge.usage import wording
 from provider_bridge.usage.report import Figures, Report
 
 WIDTH = 80
-GAP = "  "
 TABLES = [
     ["Calls", "OK", "Failed", "Cancelled", "Median", "p95"],
     ["Input", "Output", "Tokens", "Cached", "Tok/s", "Cost"],
@@ -36,18 +35,13 @@ def as_text(report: Report, most_bars: int | None = None) -> str:
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"
 
 
-def cell_width(text: str) -> int:
-    """The columns that printable text takes. A mark sits on the character before it."""
-    spacing = (char for char in text if unicodedata.category(char) not in ("Mn", "Me"))
-    return sum(2 if unicodedata.east_asian_width(char) in ("W", "F") else 1 for char in spacing)
-
-
 def _table(heading: str, columns: list[str], rows: list[tuple[str, Figures]]) -> Iterator[str]:
     names = [heading, *(name for name, _ in rows)]
-    lines = _aligned([columns, *([wording.COLUMNS[column](figures) for column in columns] for _, figures in rows)])
+    cells = [[wording.COLUMNS[column](figures) for column in columns] for _, figures in rows]
+    lines = [GAP + line for line in aligned([columns, *cells], right=True)]
     room = WIDTH - len(lines[0])
     for number, (name, line) in enumerate(zip(names, lines, strict=True)):
-        padding = room - cell_width(name)
+        padding = room - width(name)
         text = name + (" " * padding if padding >= 0 else "\n" + " " * room) + line
         if number == len(rows):
             yield click.style("─" * WIDTH, dim=True)
@@ -63,7 +57,7 @@ def _bars(report: Report, most: int | None) -> Iterator[str]:
     sizes = [(figures.cost or Decimal(0)) if measure == "Cost" else Decimal(figures.calls) for figures in shown]
     columns = ["Calls", "Failed", "Tokens", "Cost"]
     cells = [[wording.COLUMNS[column](figures) if figures.calls else "" for column in columns] for figures in shown]
-    heading, *lines = _aligned([columns, *cells])
+    heading, *lines = (GAP + line for line in aligned([columns, *cells], right=True))
     room = WIDTH - len(f"{days[0]:%a %F}{GAP}{heading}")
     yield click.style(f"{measure} by day".ljust(WIDTH - len(heading)) + heading, bold=True)
     largest = max(sizes)
@@ -80,8 +74,3 @@ def _failures(total: Figures) -> list[str]:
     if rest := total.failed - sum(number for _, number in common):
         common.append(("others", rest))
     return ["Failures: " + ", ".join(f"{code} ({number:,})" for code, number in common) + "."] if common else []
-
-
-def _aligned(rows: list[list[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["".join(GAP + cell.rjust(width) for cell, width in zip(row, widths, strict=True)) for row in rows]

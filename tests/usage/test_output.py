@@ -10,9 +10,9 @@ from html.parser import HTMLParser
 
 import pytest
 
+from provider_bridge import columns
 from provider_bridge.protocol.chunks import Usage
 from provider_bridge.usage import wording
-from provider_bridge.usage.terminal import cell_width
 
 MARKUP = "</bdi><script>alert(1)</script><img src=x onerror=\"alert('2')\">&amp;{0}"
 CONTROLS = "a\x1b]0;title\x07\x9b2J\r\n\u202eb"
@@ -62,7 +62,7 @@ def test_the_terminal_fits_80_columns_and_keeps_names_whole(books, by):
     books.open(input=9999, output=9999).call(Usage(2**32, 2**32), seconds=3000)
     books.call(model=name, code="A_VERY_LONG_CODE_" * 3)
     text = books.text("--by", by)
-    assert max(map(cell_width, text.splitlines())) == 80
+    assert max(map(columns.width, text.splitlines())) == 80
     assert text.count(name) == (3 if by == "model" else 1)  # in both tables, and as unpriced
 
 
@@ -171,7 +171,7 @@ def test_a_report_does_not_load_the_daemon(books):
 
 @pytest.mark.parametrize(("text", "width"), [("abc", 3), ("模型", 4), ("e\u0301", 1), ("🔧", 2)])
 def test_the_width_of_a_name(text, width):
-    assert cell_width(text) == width
+    assert columns.width(text) == width
 
 
 def test_the_models_that_lack_a_price_are_named(books):
