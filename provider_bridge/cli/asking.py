@@ -30,7 +30,7 @@ def choose_model(client: BlockingClient, named: str | None, config: str | None, 
         default = _default_model(config, socket)
         wanted, problem = default.name, f"The default in the settings, {default.name}, is not being served."
         matches = default.among(models)
-        if len(matches) != 1 or len(models) > 1:  # with one model to take, no document would choose another
+        if len(matches) != 1 or len(models) > 1:  # with one model to take, no config file would choose another
             notices.warn_if_service_reads_another(config)
     if len(matches) == 1:
         return matches[0]

@@ -13,7 +13,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 def common(command: Command) -> Command:
     """Pass `config` and `socket`, each a string or None."""
     command = click.option("--socket", metavar="PATH", help="The daemon's socket.")(command)
-    return click.option("--config", metavar="FILE", help="The settings document.")(command)
+    return click.option("--config", metavar="FILE", help="The config file.")(command)
 
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")

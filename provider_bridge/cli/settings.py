@@ -16,7 +16,7 @@ def show_config(as_json: bool, config: str | None, socket: str | None) -> None:
 
     from provider_bridge.settings import masking, report
     from provider_bridge.settings.keys import Keys
-    from provider_bridge.settings.load import document_path, load_settings
+    from provider_bridge.settings.load import config_path, load_settings
 
     notices.warn_if_service_reads_another(config)
     settings, keys = load_settings(config, socket), Keys()
@@ -29,7 +29,7 @@ def show_config(as_json: bool, config: str | None, socket: str | None) -> None:
     ]
     if as_json:
         shown = {
-            "document": settings.document and str(settings.document),
+            "document": settings.config_file and str(settings.config_file),
             "settings": [row.as_json() for row in rows],
             "keys": [row.as_json() for row in key_rows],
             "skippedRoutes": skipped,
@@ -37,8 +37,8 @@ def show_config(as_json: bool, config: str | None, socket: str | None) -> None:
         }
         click.echo(json.dumps(shown, indent=2))
         return
-    click.echo(f"Document: {settings.document or f'none (`provider-bridge init` writes {document_path(config)})'}\n")
-    for line in report.table(rows + key_rows, settings.document):
+    click.echo(f"Config file: {settings.config_file or f'none at {config_path(config)}'}\n")
+    for line in report.table(rows + key_rows, settings.config_file):
         click.echo(line)
     for route, cause in skipped.items():
         click.echo(f"Skipped {route}: {cause}", err=True)
@@ -62,7 +62,7 @@ def _socket_problem(path: str | None) -> str | None:
 @click.argument("kind", type=click.Choice(["ollama", "gateway", "deepseek"], case_sensitive=False), default="ollama")
 @options.common
 def init(kind: str, config: str | None, socket: str | None) -> None:
-    """Write a starter settings document, by default for Ollama."""
+    """Write a starter config file, by default for Ollama."""
     import os
     import shlex
 
@@ -70,14 +70,14 @@ def init(kind: str, config: str | None, socket: str | None) -> None:
     from provider_bridge.errors import BridgeError
     from provider_bridge.settings import paths, starters
     from provider_bridge.settings.keys import Keys
-    from provider_bridge.settings.load import document_path
+    from provider_bridge.settings.load import config_path
 
     if socket is not None:
         socket = os.path.expanduser(socket)
         private_socket.check_spelling(socket)
     notices.warn_if_service_reads_another(config)
-    path, starter = document_path(config), starters.STARTERS[kind]
-    if not starters.create(path, starters.document_text(kind, socket)):
+    path, starter = config_path(config), starters.STARTERS[kind]
+    if not starters.create(path, starters.config_text(kind, socket)):
         raise BridgeError(f"{path} already exists, and was left as it is. Edit it, or name a new file with --config.")
     click.echo(f"Wrote {path}")
 
@@ -122,7 +122,7 @@ def _turn(on: bool, config: str | None, socket: str | None) -> None:
             switch.turn(was_on)
             raise SettingsError(
                 f"The daemon on {socket_path} did not follow, so nothing was changed. It is pinned by "
-                f"{variables.ENABLED} in its environment or features.enabled in its document, "
+                f"{variables.ENABLED} in its environment or features.enabled in its config file, "
                 "or it has another XDG_STATE_HOME."
             )
     except DaemonUnavailable:

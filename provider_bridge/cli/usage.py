@@ -26,12 +26,12 @@ def _boundary(context: click.Context, option: click.Parameter, text: str | None)
 
 
 def _tariffs(config: str | None, socket: str | None, reprice: bool) -> "Tariffs":
-    from provider_bridge.settings.load import document_path, load_settings
+    from provider_bridge.settings.load import config_path, load_settings
 
     notices.warn_if_service_reads_another(config)
     tariffs = load_settings(config, socket).tariffs
     if reprice and not tariffs:
-        notices.warn(f"--reprice found no tariffs in {document_path(config)}, so every call shows as unpriced.")
+        notices.warn(f"--reprice found no tariffs in {config_path(config)}, so every call shows as unpriced.")
     return tariffs
 
 

@@ -24,7 +24,7 @@ def unreadable_settings(target: Target, error: SettingsError) -> Finding:
 
 
 def check_settings(target: Target, settings: Settings) -> Iterator[Finding]:
-    yield ok("settings", f"Read {settings.document}." if settings.document else "No document, so the defaults hold.")
+    yield ok("settings", f"Read {settings.config_file}." if settings.config_file else "There is no config file.")
     for message in settings.warnings:
         yield warning("settings", message, fix_at_origin(message, target))
     for route, cause in settings.skipped_routes.items():
@@ -38,7 +38,7 @@ def check_settings(target: Target, settings: Settings) -> Iterator[Finding]:
 def check_private_files() -> Iterator[Finding]:
     for path in (paths.keys_file(), unit_variables.private_file()):
         file = read_key_file(str(path))
-        if problem := file.refusal or file.fault:
+        if problem := file.refusal or file.line_error:
             yield fault("keys", problem, file.fix or edit(path))
         for message in file.warnings:
             yield warning("keys", message, edit(path))

@@ -13,7 +13,7 @@ from provider_bridge.host import files as host_files
 from provider_bridge.host import rows as host_rows
 from provider_bridge.host.files import HostFiles
 from provider_bridge.host.rows import ADAPTER_ID, BRIDGE_ID
-from provider_bridge.settings import document, load, variables
+from provider_bridge.settings import load, variables, yaml_file
 from provider_bridge.settings.masking import masked
 from provider_bridge.settings.values import Expression, Value
 
@@ -50,7 +50,7 @@ def check(files: HostFiles, socket_path: str) -> Findings:
     needed["id", BRIDGE_ID] = "all of Libre WebUI's use of the engine"
 
     with findings.noting_errors():
-        root = document.parse(host_files.read(files.settings), files.settings)
+        root = yaml_file.parse(host_files.read(files.settings), files.settings)
         if root["features"]["persistence"].boolean(True):
             needed["name", _PERSISTENCE] = "features.persistence, which is on"
         if root["model"]["provider"].text() in (None, "libre-webui"):

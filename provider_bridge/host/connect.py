@@ -9,7 +9,7 @@ from provider_bridge.errors import SettingsError
 from provider_bridge.host import files as host_files
 from provider_bridge.host import rows as host_rows
 from provider_bridge.host.rows import ADAPTER_ID, BRIDGE_ID
-from provider_bridge.settings import document, variables
+from provider_bridge.settings import variables, yaml_file
 from provider_bridge.settings.editing import KeyPath, UnsafeEdit, block, with_value
 from provider_bridge.settings.masking import masked
 from provider_bridge.settings.values import Value
@@ -43,10 +43,10 @@ class Edit:
 
 
 def socket_edit(path: Path, socket_path: str) -> Edit:
-    edit = Edit(path, document.socket_section(socket_path))
+    edit = Edit(path, yaml_file.socket_section(socket_path))
     try:
         edit.text = host_files.read(path)
-        old = document.parse(edit.text, path)["nativeProvider"]["socketPath"]
+        old = yaml_file.parse(edit.text, path)["nativeProvider"]["socketPath"]
         edit.set(old.path, socket_path, old.name, old)
     except (SettingsError, UnsafeEdit) as error:
         edit.obstacle = str(error)

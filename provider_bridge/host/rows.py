@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from provider_bridge.errors import SettingsError
-from provider_bridge.settings import document
+from provider_bridge.settings import yaml_file
 from provider_bridge.settings.values import Expression, Value
 
 BRIDGE_ID = "libre-webui-bridge"
@@ -16,7 +16,7 @@ KEYS = ("name", "id", "config", "disabled", "inject")
 def read_rows(path: Path) -> list[Value]:
     if not os.path.lexists(path):
         raise SettingsError(f"{path}: no such file; copy Libre WebUI's cordis.patch.example.yml to it")
-    return document.parse(document.read_text(path), path).array()
+    return yaml_file.parse(yaml_file.read_text(path), path).array()
 
 
 def check_row(row: Value) -> None:

@@ -15,9 +15,9 @@ from provider_bridge.service import bundle, dsh_profiles, occupant, systemctl, u
 from provider_bridge.service.dsh_profiles import Profile
 from provider_bridge.service.target import Target
 from provider_bridge.service.worklog import Worklog
-from provider_bridge.settings.document import socket_section
 from provider_bridge.settings.keys import Keys
 from provider_bridge.settings.schema import Settings
+from provider_bridge.settings.yaml_file import socket_section
 
 _SETTLING_SECONDS = 3  # DSH reconnects within 2
 

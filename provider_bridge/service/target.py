@@ -8,7 +8,7 @@ from typing import NamedTuple
 from provider_bridge.errors import SettingsError
 from provider_bridge.service import unit
 from provider_bridge.settings import paths
-from provider_bridge.settings.load import document_path, load_settings, locate_socket
+from provider_bridge.settings.load import config_path, load_settings, locate_socket
 from provider_bridge.settings.schema import Settings
 
 
@@ -23,7 +23,7 @@ class Target(NamedTuple):
         config, socket = self
         installed = unit.installed()
         earlier_config, earlier_socket = installed.option("--config"), installed.option("--socket")
-        if not config and self.document == paths.default_document():
+        if not config and self.document == paths.default_config():
             config = earlier_config
         if socket is None and earlier_socket != paths.default_socket() and _names_no_socket(config):
             socket = earlier_socket
@@ -31,7 +31,7 @@ class Target(NamedTuple):
 
     @property
     def document(self) -> Path:
-        return document_path(self.config)
+        return config_path(self.config)
 
     def settings(self) -> Settings:
         return load_settings(self._present_config(), self.socket)

@@ -87,7 +87,7 @@ def text(document: Path, socket_path: str) -> str:
 
     # -P keeps the working directory off the import path.
     command = [sys.executable, "-P", "-m", "provider_bridge", "serve", "--socket", socket_path]
-    if document != paths.default_document():  # that one may be absent, which --config does not allow
+    if document != paths.default_config():  # that one may be absent, which --config does not allow
         command += ["--config", str(document)]
     assignments = (unit_syntax.assignment(name, value) for name, value in unit_variables.carried().items())
     body = _BODY.format(

@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from provider_bridge.errors import SettingsError
-from provider_bridge.settings import document
+from provider_bridge.settings import yaml_file
 
 KeyPath = tuple[str | int, ...]
 
@@ -29,14 +29,14 @@ def block(data: object) -> str:
 
 def with_value(text: str, path: Path, keys: KeyPath, value: object) -> str:
     """The text with `value` at `keys`. A missing mapping is added, and the index just past an array's end appends."""
-    before = document.parse(text, path).plain()
+    before = yaml_file.parse(text, path).plain()
     wanted = _changed(before, keys, value)
     if wanted == before:
         return text
     body = text.removeprefix(_BOM)
-    edited = _Splicer(body).set(document.compose(body, path), keys, value)
+    edited = _Splicer(body).set(yaml_file.compose(body, path), keys, value)
     try:
-        if document.parse(edited, path).plain() == wanted:
+        if yaml_file.parse(edited, path).plain() == wanted:
             return text.removesuffix(body) + edited
     except SettingsError:
         pass
@@ -60,7 +60,7 @@ def _flow(data: object) -> str:
 
 
 def _is_null(node: yaml.Node) -> bool:
-    return isinstance(node, yaml.ScalarNode) and not node.style and node.value in document.NULLS
+    return isinstance(node, yaml.ScalarNode) and not node.style and node.value in yaml_file.NULLS
 
 
 class _Splicer:
@@ -97,7 +97,7 @@ class _Splicer:
         return isinstance(node, yaml.CollectionNode) and bool(node.flow_style)
 
     def _replace(self, scalar: yaml.ScalarNode, value: object) -> str:
-        if scalar.tag not in document.PLAIN_TAGS:
+        if scalar.tag not in yaml_file.PLAIN_TAGS:
             raise UnsafeEdit("the value is now an expression, which would be lost")
         if scalar.style in ("|", ">"):
             raise UnsafeEdit("the value is now a block of text")

@@ -16,7 +16,7 @@ class KeyFile:
     lines: dict[str, int] = field(default_factory=dict, repr=False)
     refusal: str | None = None  # why none of the file is used
     fix: str | None = None  # a command that ends the refusal
-    fault: str | None = None  # its first unreadable line; the others are used
+    line_error: str | None = None  # its first unreadable line; the others are used
     broken_names: set[str] = field(default_factory=set, repr=False)  # what the unreadable lines start with
     warnings: list[str] = field(default_factory=list)
 
@@ -32,8 +32,8 @@ def read_key_file(path: str) -> KeyFile:
         return KeyFile(refusal=f"{path}: cannot be read: {error.strerror}")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        fault = f"{path}:{line}: this is not UTF-8 text; save the file as UTF-8"
-        return KeyFile(fault=fault, broken_names=_leading_names(error.object.decode(errors="replace")))
+        line_error = f"{path}:{line}: this is not UTF-8 text; save the file as UTF-8"
+        return KeyFile(line_error=line_error, broken_names=_leading_names(error.object.decode(errors="replace")))
 
 
 def _refused(status: os.stat_result, path: str) -> KeyFile | None:
@@ -61,7 +61,9 @@ def _parse(text: str, path: str) -> KeyFile:
         if name is None and not failed:
             continue
         if name is None or value is None or not re.fullmatch(_NAME, name):
-            found.fault = found.fault or f"{path}:{line}: this line is not NAME=value; check its name and its quotes"
+            found.line_error = (
+                found.line_error or f"{path}:{line}: this line is not NAME=value; check its name and its quotes"
+            )
             found.broken_names |= _leading_names(original.string)  # an open quote takes in the lines after it
         elif value := value.strip():
             if name in found.values:

@@ -55,8 +55,8 @@ class Keys:
         written = file.values.get(name, "")
         may_be_cut_short = self._settled.get(name, "").startswith(written)
         key = self.settled(name) if may_be_cut_short else written
-        if key is None and file.fault:
-            raise SettingsError(file.fault)
+        if key is None and file.line_error:
+            raise SettingsError(file.line_error)
         return key
 
     def settled(self, name: str) -> str | None:
@@ -66,13 +66,13 @@ class Keys:
     def settle(self) -> None:
         """Take the file as finished. An old key stays only while its own line is unreadable."""
         file = self._file.read()
-        self.problem, self.warnings = file.refusal or file.fault, file.warnings
+        self.problem, self.warnings = file.refusal or file.line_error, file.warnings
         if file.refusal:
             return  # `get` sends nothing, and running calls go on
         kept = {name: key for name, key in self._settled.items() if name in file.broken_names - file.values.keys()}
         self._settled = file.values | kept
         if kept:
-            self.problem = f"{file.fault} (the last good value of {masked(', '.join(kept))} is still sent)"
+            self.problem = f"{file.line_error} (the last good value of {masked(', '.join(kept))} is still sent)"
 
     def source(self, name: str) -> KeySource:
         file, variable = self._file.read(), _from_environment(name)

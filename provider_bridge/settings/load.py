@@ -1,4 +1,4 @@
-"""The order of precedence: option, then variable, then document, then default."""
+"""The order of precedence: option, then variable, then config file, then default."""
 
 import os
 import re
@@ -22,21 +22,21 @@ _TOP_LEVEL = (*_SECTIONS, "trace", "tariffs", "workspacePath", "sessionStorePath
 _SOCKET_PATH = ("nativeProvider", "socketPath")
 
 
-def document_path(config: str | None) -> Path:
-    """Where the document is, or would be. Never the working directory, which may be a stranger's checkout."""
+def config_path(config: str | None) -> Path:
+    """Where the config file is, or would be. Never the working directory, which may be someone else's checkout."""
     if named := config or os.environ.get(variables.SETTINGS):
         return _absolute(named)
     if composition := os.environ.get(variables.COMPOSITION):
-        return _absolute(composition).parent / paths.DOCUMENT_NAME
-    return paths.default_document()
+        return _absolute(composition).parent / paths.CONFIG_NAME
+    return paths.default_config()
 
 
 def load_settings(config: str | None, socket: str | None) -> Settings:
-    document = _existing_document(config)
-    return resolve(_read(document) if document else Value("default"), document, socket)
+    config_file = _existing_config(config)
+    return resolve(_read(config_file) if config_file else Value("default"), config_file, socket)
 
 
-def resolve(root: Value, document: Path | None, socket: str | None) -> Settings:
+def resolve(root: Value, config_file: Path | None, socket: str | None) -> Settings:
     native, features, usage, model = (root[name].only(keys) for name, keys in _SECTIONS.items())
     socket_path = _socket_override(socket) or native["socketPath"]
     enabled = variables.overridden(features["enabled"])
@@ -45,7 +45,7 @@ def resolve(root: Value, document: Path | None, socket: str | None) -> Settings:
     tariffs, tariff_sources = read_tariffs(root["tariffs"])
     sources = [*native.mapping().values(), socket_path, enabled, usage["enabled"], trace]
     return Settings(
-        document=document,
+        config_file=config_file,
         socket_path=_socket_path(socket_path),
         max_concurrent=native["maxConcurrentRequests"].count() or MAX_CONCURRENT,
         request_timeout=native["requestTimeoutMs"].seconds(REQUEST_SECONDS),
@@ -71,11 +71,11 @@ def resolve(root: Value, document: Path | None, socket: str | None) -> Settings:
 
 
 def locate_socket(config: str | None, socket: str | None) -> str:
-    """The socket that a client should use, even while another part of the document is broken."""
+    """The socket that a client should use, even while another part of the config file is broken."""
     value = _socket_override(socket)
     if value is None:
-        document = _existing_document(config)
-        value = _stated_socket(document) if document else Value("default")
+        config_file = _existing_config(config)
+        value = _stated_socket(config_file) if config_file else Value("default")
     if path := _socket_path(value):
         return path
     raise SettingsError(
@@ -85,13 +85,13 @@ def locate_socket(config: str | None, socket: str | None) -> str:
 
 
 def salvage_default_model(config: str | None) -> DefaultModel:
-    """As much of it as the variables and a broken document still tell."""
+    """As much of it as the variables and a broken config file still tell."""
 
     def stated(section: Value) -> DefaultModel:
         return DefaultModel(*(variables.overridden(section[key]).label() for key in ("route", "model")))
 
     with suppress(OSError, ValueError, SettingsError):
-        return stated(_section_alone(document_path(config), "model"))
+        return stated(_section_alone(config_path(config), "model"))
     return stated(Value("default", ("model",)))
 
 
@@ -99,8 +99,8 @@ def _absolute(path: str) -> Path:
     return Path(os.path.abspath(os.path.expanduser(path)))
 
 
-def _existing_document(config: str | None) -> Path | None:
-    path = document_path(config)
+def _existing_config(config: str | None) -> Path | None:
+    path = config_path(config)
     if os.path.lexists(path):
         return path
     named = {"--config": config} | {name: os.environ.get(name) for name in (variables.SETTINGS, variables.COMPOSITION)}
@@ -111,9 +111,9 @@ def _existing_document(config: str | None) -> Path | None:
 
 
 def _read(path: Path) -> Value:
-    from provider_bridge.settings import document  # importing YAML takes 20 ms
+    from provider_bridge.settings import yaml_file  # importing YAML takes 20 ms
 
-    return document.parse(document.read_text(path), path)
+    return yaml_file.parse(yaml_file.read_text(path), path)
 
 
 def _socket_override(option: str | None) -> Value | None:
@@ -146,11 +146,11 @@ def _stated_socket(path: Path) -> Value:
 
 def _section_alone(path: Path, name: str) -> Value:
     """Its first line, and those after it that are indented, blank or comments. ValueError unless there is one such."""
-    from provider_bridge.settings import document
+    from provider_bridge.settings import yaml_file
 
     text = path.read_text("utf-8-sig", errors="replace")
     (section,) = re.findall(rf"""(?m)^["']?{name}\b.*(?:\n(?:[ \t#].*|$))*""", text)
-    return document.parse(section, path)[name]
+    return yaml_file.parse(section, path)[name]
 
 
 def _top_level_warnings(root: Value) -> list[str]:

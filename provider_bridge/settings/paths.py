@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-DOCUMENT_NAME = "cordis.config.yml"
+CONFIG_NAME = "cordis.config.yml"
 
 
 def _xdg_home(variable: str, default: str) -> Path:
@@ -31,8 +31,8 @@ def make_private_dir(folder: Path) -> None:
         folder.chmod(0o700)
 
 
-def default_document() -> Path:
-    return config_dir() / DOCUMENT_NAME
+def default_config() -> Path:
+    return config_dir() / CONFIG_NAME
 
 
 def keys_file() -> Path:

@@ -1,4 +1,4 @@
-"""The settings of a running daemon, which follow edits to the document, keys.env and the switch."""
+"""The settings of a running daemon, which follow edits to the config file, keys.env and the switch."""
 
 import math
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from provider_bridge.errors import SettingsError
 from provider_bridge.protocol.health import Service
 from provider_bridge.settings import paths, switch
 from provider_bridge.settings.keys import Keys
-from provider_bridge.settings.load import document_path, load_settings
+from provider_bridge.settings.load import config_path, load_settings
 from provider_bridge.settings.stamps import age, can_open_files, stamp
 
 POLL_SECONDS = 1.5  # seldom, because it is all that an idle daemon does
@@ -43,7 +43,7 @@ class _WatchedFile:
 class LiveSettings:
     def __init__(self, config: str | None, socket: str | None) -> None:
         self._options = (config, socket)
-        self._document = _WatchedFile(str(document_path(config)))
+        self._document = _WatchedFile(str(config_path(config)))
         self.current = load_settings(config, socket)
         self._key_file = _WatchedFile(str(paths.keys_file()))
         self.keys = Keys()
@@ -106,7 +106,7 @@ class LiveSettings:
         )
 
     def _follow_switch(self) -> bool:
-        """Apart from `_load`, so that the switch works while the document is broken or being written."""
+        """Apart from `_load`, so that the switch works while the config file is broken or being written."""
         on = switch.is_on()
         if self.current.enabled_pin or on == self.current.enabled:
             return False

@@ -1,4 +1,4 @@
-"""The settings in force, once options, variables, the document and defaults are resolved."""
+"""The settings in force, once options, variables, the config file and defaults are resolved."""
 
 from decimal import Decimal
 from pathlib import Path
@@ -24,7 +24,7 @@ Tariffs = dict[tuple[str, str], Tariff]  # by (usage id of the provider, model)
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
-    document: Path | None = None  # None when there is none
+    config_file: Path | None = None  # None when there is none
     socket_path: str | None = None  # None when the connection is turned off
     max_concurrent: int = MAX_CONCURRENT
     request_timeout: float = REQUEST_SECONDS

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from provider_bridge.errors import BridgeError
-from provider_bridge.settings.document import socket_section
+from provider_bridge.settings.yaml_file import socket_section
 
 
 class Starter(NamedTuple):
@@ -76,12 +76,12 @@ _TAIL = """
 
 STARTERS = {
     "ollama": Starter(_OLLAMA, "llama3.2", None, "Have Ollama running with a model: ollama pull llama3.2"),
-    "gateway": Starter(_GATEWAY, "my-model", "GATEWAY_API_KEY", "Set baseURL in the document to your gateway's URL"),
+    "gateway": Starter(_GATEWAY, "my-model", "GATEWAY_API_KEY", "Set baseURL in the config file to your gateway's URL"),
     "deepseek": Starter(_DEEPSEEK, "deepseek-v4-flash", "DEEPSEEK_API_KEY", None),
 }
 
 
-def document_text(kind: str, socket: str | None) -> str:
+def config_text(kind: str, socket: str | None) -> str:
     starter, native = STARTERS[kind], socket_section(socket) + "\n" if socket else ""
     return _HEAD + native + starter.model_section + _TAIL.format(route=kind, model=starter.sample_model)
 

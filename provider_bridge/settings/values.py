@@ -1,4 +1,4 @@
-"""A value from the document, a variable or an option, which knows where it came from.
+"""A value from the config file, a variable or an option, which knows where it came from.
 
 A scalar stays text until its setting asks for a type. So `off` and `3.10` keep their spelling, as they do in the
 host's YAML 1.2, and a quoted number is a number. No message repeats a value, for it may be a pasted key.
@@ -45,7 +45,7 @@ class Value:
 
     @property
     def name(self) -> str:
-        name = dotted(self.path) or "the document"
+        name = dotted(self.path) or "the config file"
         return f"rows{name}" if name.startswith("[") else name
 
     @property

@@ -1,4 +1,4 @@
-"""The environment variables that override the document."""
+"""The environment variables that override the config file."""
 
 import os
 
@@ -26,7 +26,7 @@ ALL = (SETTINGS, COMPOSITION, SOCKET, *_OVERRIDES.values(), DEEPSEEK_URL)
 
 
 def overridden(value: Value) -> Value:
-    """The setting's variable where that is set, and otherwise the document's value."""
+    """The setting's variable where that is set, and otherwise the config file's value."""
     name = _OVERRIDES[value.path]
     text = os.environ.get(name, "").strip()
     usable = text.lower() in BOOLEANS if name in _SWITCHES else bool(text)

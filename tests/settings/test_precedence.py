@@ -17,7 +17,7 @@ def test_which_document_is_read(bridge, environ):
         path.write_text("")
         return path
 
-    assert load_settings(None, None).document is None
+    assert load_settings(None, None).config_file is None
     environ["XDG_CONFIG_HOME"] = str(bridge.home / "xdg")
     for variable, value, name in [
         ("XDG_CONFIG_HOME", "xdg", "xdg/provider-bridge/cordis.config.yml"),
@@ -25,8 +25,8 @@ def test_which_document_is_read(bridge, environ):
         ("LIBRE_CORDIS_SETTINGS", "named.yml", "named.yml"),
     ]:
         environ[variable] = str(bridge.home / value)
-        assert write(name) == load_settings(None, None).document
-    assert write("option.yml") == load_settings("~/option.yml", None).document
+        assert write(name) == load_settings(None, None).config_file
+    assert write("option.yml") == load_settings("~/option.yml", None).config_file
 
 
 def test_the_working_directory_is_never_searched(bridge, environ, monkeypatch):
@@ -36,7 +36,7 @@ def test_the_working_directory_is_never_searched(bridge, environ, monkeypatch):
         (checkout / name).write_text(OLLAMA)
     monkeypatch.chdir(checkout)
     environ.update(XDG_CONFIG_HOME=".", LIBRE_CORDIS_CONFIG="", LIBRE_CORDIS_SETTINGS="")
-    assert load_settings(None, None).document is None
+    assert load_settings(None, None).config_file is None
 
 
 @pytest.mark.parametrize("source", ["--config", "LIBRE_CORDIS_SETTINGS", "LIBRE_CORDIS_CONFIG"])

@@ -35,7 +35,7 @@ def parse(text: str, path: Path) -> Value:
 
 
 def compose(text: str, path: Path) -> yaml.Node | None:
-    """The document's nodes, whose marks count characters from after any byte order mark."""
+    """The file's nodes, whose marks count characters from after any byte order mark."""
     try:
         # libyaml's composer recurses in C, so very deep nesting would crash the process.
         depth = 0
@@ -87,7 +87,7 @@ class _Reader:
         value = Value(self._origin(place), path)
         self._count += 1
         if depth > _DEEPEST or self._count > _MOST_VALUES:
-            raise SettingsError(f"{value.origin}: the document is too large, or an alias refers to itself")
+            raise SettingsError(f"{value.origin}: the file is too large, or an alias refers to itself")
         if isinstance(node, yaml.MappingNode):
             value.content = self._mapping(node, path, depth + 1)
         elif isinstance(node, yaml.SequenceNode):

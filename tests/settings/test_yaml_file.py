@@ -1,4 +1,4 @@
-"""The document as people really save it, and as they get it wrong."""
+"""The config file as people really save it, and as they get it wrong."""
 
 import json
 import re
@@ -62,7 +62,7 @@ def test_names_keep_their_spelling(load, name):
         (b"trace: true\n# caf\xe9\n", 2, "not UTF-8"),
         ("trace: true\n".encode("utf-16"), 1, "not UTF-8"),
         ("# é\ntrace: \x01\n", 2, "control character"),
-        ("- name: a-row\n", 1, "the document must be a mapping of `key: value` lines, not an array"),
+        ("- name: a-row\n", 1, "the config file must be a mapping of `key: value` lines, not an array"),
         ("model:\n  providers:\n    - p: {}\n", 2, "model.providers must be a mapping"),
         ("model:\n  route: !!js process.env.ROUTE\n", 2, "is not evaluated here"),
         ("model:\n  route: {{ route }}\n", 2, "a key must be plain text"),
@@ -112,7 +112,7 @@ def test_an_unknown_top_level_key_is_a_warning(load):
     settings = load("enabled: false\nfeature: {enabled: false}\n")
     assert settings.enabled
     assert settings.warnings[0].endswith(":1: enabled is ignored here; it belongs under `features`")
-    assert settings.warnings[1].endswith(":2: the document has an unknown key `feature`; did you mean `features`?")
+    assert settings.warnings[1].endswith(":2: the config file has an unknown key `feature`; did you mean `features`?")
 
 
 @pytest.mark.parametrize("key", KEYS)
