@@ -3,8 +3,8 @@
 import { on } from 'node:events';
 import { frame, hello, KIND } from './frames.js';
 import { LiveCatalog } from './live-catalog.js';
-import { nativeId, ROUTE, requestJson, Unsendable } from './native.js';
-import { dial, socketPathOf, UnsafeSocket } from './socket.js';
+import { nativeId, ROUTE, requestJson, UnsupportedRequest } from './native.js';
+import { connect, socketPathOf, UnsafeSocket } from './socket.js';
 
 export const name = 'provider-bridge-adapter';
 export const inject = ['llm'];
@@ -69,7 +69,7 @@ async function* generate(socketPath, options) {
     signal?.throwIfAborted();
     signal?.addEventListener('abort', cancel);
     const request = frame(KIND.generate, requestJson(options));
-    socket = dial(socketPath, '', (kind, text) => socket?.emit('frame', kind, text));
+    socket = connect(socketPath, '', (kind, text) => socket?.emit('frame', kind, text));
     socket.write(hello());
     socket.write(request);
     // `on` pauses the socket while the host is behind.
@@ -86,7 +86,7 @@ async function* generate(socketPath, options) {
       }
     }
   } catch (error) {
-    if (error instanceof Unsendable) failure = { code: error.code, message: error.message };
+    if (error instanceof UnsupportedRequest) failure = { code: error.code, message: error.message };
     if (error instanceof UnsafeSocket) failure = { code: 'UNSAFE_SOCKET', message: error.message };
   } finally {
     signal?.removeEventListener('abort', cancel);

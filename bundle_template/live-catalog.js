@@ -2,7 +2,7 @@
 
 import { frame, hello, KIND } from './frames.js';
 import { nativeId } from './native.js';
-import { dial, RETRY_MS } from './socket.js';
+import { connect, RETRY_MS } from './socket.js';
 
 const ANSWER_MS = 2000;
 
@@ -60,7 +60,7 @@ export class LiveCatalog {
       if (!this.#disposed) this.#retry = setTimeout(() => this.models(), RETRY_MS).unref();
     };
     try {
-      this.#socket = dial(this.socketPath, '', (kind, text) => {
+      this.#socket = connect(this.socketPath, '', (kind, text) => {
         if (kind === KIND.catalog) take(JSON.parse(text).models);
         else if (kind === KIND.error) this.#socket?.destroy();
       });

@@ -1,9 +1,9 @@
-// Between a Cordis host's request on the route `dsh-native` and the daemon's wire.
+// Converts a Cordis host's request on the route `dsh-native` to the daemon's format.
 
 export const ROUTE = 'dsh-native';
 
-/** The request cannot be put on the wire. */
-export class Unsendable extends Error {
+/** The request cannot be expressed in the daemon's format. */
+export class UnsupportedRequest extends Error {
   /** @param {string} code @param {string} message */
   constructor(code, message) {
     super(message);
@@ -29,15 +29,17 @@ export function requestJson(options) {
   try {
     return JSON.stringify(wireRequest(options));
   } catch (error) {
-    if (error instanceof Unsendable) throw error;
-    throw new Unsendable('INVALID_REQUEST', 'A message or a tool is not in the shape that DSH defines.');
+    if (error instanceof UnsupportedRequest) throw error;
+    throw new UnsupportedRequest('INVALID_REQUEST', 'A message or a tool is not in the shape that DSH defines.');
   }
 }
 
 /** @param {import('@deepseek-ai/dsh-llm').GenerateOptions} options */
 function wireRequest({ model, messages, system, tools, temperature, maxTokens, stop, reasoningEffort, purpose }) {
   const target = parseNativeId(model);
-  if (!target) throw new Unsendable('UNKNOWN_MODEL', `A model on ${ROUTE} is spelled native:<provider>:<model>.`);
+  if (!target) {
+    throw new UnsupportedRequest('UNKNOWN_MODEL', `A model on ${ROUTE} is spelled native:<provider>:<model>.`);
+  }
   return {
     ...target,
     messages: messages.flatMap(wireMessages),
@@ -83,5 +85,5 @@ function wireBlock(block) {
   if (type === 'tool-result') {
     return { type, toolCallId: block.toolCallId, content: block.content.map(wireBlock), isError: block.isError };
   }
-  throw new Unsendable('UNSUPPORTED_CONTENT', `${ROUTE} carries text and tool calls only. Remove the ${type}.`);
+  throw new UnsupportedRequest('UNSUPPORTED_CONTENT', `${ROUTE} carries text and tool calls only. Remove the ${type}.`);
 }

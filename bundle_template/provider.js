@@ -1,12 +1,12 @@
-// The provider plugin: lends the models of this DSH to the daemon. Of DSH's services it uses only `llm`.
+// The provider plugin: exposes the models of this DSH to the daemon. Of DSH's services it uses only `llm`.
 
 import { randomUUID } from 'node:crypto';
 import { createRequire } from 'node:module';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { frame, hello, KIND } from './frames.js';
-import { Offers } from './offers.js';
+import { ProviderList } from './provider-list.js';
 import { relay } from './relay.js';
-import { dial, RETRY_MS, socketPathOf, UnsafeSocket } from './socket.js';
+import { connect, RETRY_MS, socketPathOf, UnsafeSocket } from './socket.js';
 
 export const name = 'provider-bridge';
 export const inject = ['llm'];
@@ -42,7 +42,7 @@ class Link {
   constructor(ctx, socketPath) {
     this.llm = ctx.llm;
     this.socketPath = socketPath;
-    this.offers = new Offers(ctx, json => this.#control?.write(frame(KIND.providers, json)));
+    this.providers = new ProviderList(ctx, json => this.#control?.write(frame(KIND.providers, json)));
     // While DSH boots, `llm` is up before the settings and keys are read, and a call would run without them.
     const loaded = /** @type {any} */ (ctx).get('loader')?.await();
     const timeout = sleep(BOOT_MS, undefined, { ref: false });
@@ -51,7 +51,7 @@ class Link {
 
   start() {
     this.#connect();
-    void this.booted.then(() => this.#disposed || this.offers.refresh());
+    void this.booted.then(() => this.#disposed || this.providers.refresh());
   }
 
   #connect() {
@@ -66,7 +66,7 @@ class Link {
 
   dispose() {
     this.#disposed = true;
-    this.#hangUp();
+    this.#disconnect();
   }
 
   /** @param {import('node:net').Socket | undefined} control */
@@ -74,16 +74,16 @@ class Link {
     this.#control = control;
     this.#lastWarning = '';
     for (let count = 0; count < FIRST_SPARES; count++) this.#openSpare();
-    this.offers.announce();
-    this.#relisting = setInterval(() => this.offers.refresh(true), RELIST_MS).unref();
+    this.providers.announce();
+    this.#relisting = setInterval(() => this.providers.refresh(true), RELIST_MS).unref();
   }
 
   #retry() {
-    this.#hangUp();
+    this.#disconnect();
     if (!this.#disposed) this.#retrying = setTimeout(() => this.#connect(), RETRY_MS).unref();
   }
 
-  #hangUp() {
+  #disconnect() {
     this.#control = undefined;
     for (const socket of this.#sockets) socket.destroy();
     clearInterval(this.#relisting);
@@ -98,7 +98,7 @@ class Link {
       const current = new AbortController();
       call = current;
       void this.booted.then(async () => {
-        const llm = this.offers.isCurrent(request.provider, revision) ? this.llm : undefined;
+        const llm = this.providers.isCurrent(request.provider, revision) ? this.llm : undefined;
         if (spare && !current.signal.aborted) await relay(llm, request, spare, current);
         if (call === current) call = undefined;
       });
@@ -113,7 +113,7 @@ class Link {
    */
   #open(role, onFrame) {
     try {
-      const socket = dial(this.socketPath, '.up', onFrame).unref();
+      const socket = connect(this.socketPath, '.up', onFrame).unref();
       this.#sockets.add(socket);
       socket.on('close', () => this.#sockets.delete(socket));
       socket.write(hello({ role, boot: this.#boot, software: `bundle ${version}, Node ${process.version}` }));

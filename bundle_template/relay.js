@@ -1,4 +1,4 @@
-// One call from the daemon, run on DSH's llm service. The daemon checks and repairs the chunks.
+// One call from the daemon, run on DSH's llm service. The daemon checks and normalizes the chunks.
 
 import { once } from 'node:events';
 import { getHeapStatistics } from 'node:v8';

@@ -1,4 +1,4 @@
-// Reaching the daemon, under the rules of provider_bridge/private_socket.py.
+// Connects to the daemon, after the same path and permission checks as provider_bridge/private_socket.py.
 
 import { lstatSync, realpathSync } from 'node:fs';
 import { createConnection } from 'node:net';
@@ -12,7 +12,7 @@ const READ_BUFFER = Buffer.alloc(256 * 1024);
 
 /** @typedef {{socketPath?: string}} Config */
 
-/** A rule is broken, which unlike a daemon that is down needs a person. */
+/** The socket's path or permissions are wrong. Unlike a daemon that is down, this needs the user to act. */
 export class UnsafeSocket extends Error {}
 
 /** @param {Config} [config] */
@@ -25,7 +25,7 @@ export const socketPathOf = config =>
  * @param {'' | '.up'} suffix
  * @param {(kind: string, text: string) => void} onFrame
  */
-export function dial(socketPath, suffix, onFrame) {
+export function connect(socketPath, suffix, onFrame) {
   if (resolve(socketPath) !== socketPath || Buffer.byteLength(socketPath) > PATH_BYTES) {
     throw new UnsafeSocket(`socketPath must be absolute, normalised and at most ${PATH_BYTES} bytes: ${socketPath}`);
   }

@@ -14,7 +14,7 @@ def dsh(bridge, endpoint):
 
 @pytest.fixture
 def attached(bridge, dsh):
-    """DSH's web profile, lending its models to a running daemon."""
+    """DSH's web profile, exposing its models to a running daemon."""
     bridge.start()
     dsh.add_bundle().start()
     eventually(lambda: len(bridge.model_ids()) == 4, 30)

@@ -86,7 +86,7 @@ def test_both_plugins_in_one_host_carry_an_agents_messages_there_and_back(bridge
     bridge.start()
     with DrivenHost(bridge, PROVIDER_PLUGIN, ADAPTER_PLUGIN, ODD_PROVIDERS, install=install) as host:
         eventually(lambda: len(host.ask("models")) == 2)
-        assert bridge.model_ids() == ["scripted/m", "moody/m"]  # and never dsh-native's own
+        assert bridge.model_ids() == ["scripted/m", "flaky/m"]  # and never dsh-native's own
 
         model = "native:scripted:m"
         replay_state = host.generate("{}", model)["replayState"]

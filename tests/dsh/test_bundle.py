@@ -13,7 +13,7 @@ from tests.support.host import message
 TOOLS = [{"name": "find_bin", "description": "Finds a bin.", "parameters": {"type": "object"}}]
 
 
-def check_turns_through_both_doors(bridge, provider, model):
+def check_turns_through_http_and_frames(bridge, provider, model):
     assert bridge.host.generate("tokens=3", provider, model)["text"] == " word" * 3
     [call] = bridge.host.generate("tool=find_bin", provider, model, tools=TOOLS)["toolCalls"]
     result = {"type": "tool-result", "toolCallId": call["id"], "content": [{"type": "text", "text": "Shelf 3"}]}
@@ -45,8 +45,8 @@ def test_add_use_update_and_remove(bridge, dsh, origin):
         folder = dsh.add_bundle().home / "bundle"
     bridge.start()
     boot()
-    check_turns_through_both_doors(bridge, DEEPSEEK, FLASH)
-    check_turns_through_both_doors(bridge, "a", "m")
+    check_turns_through_http_and_frames(bridge, DEEPSEEK, FLASH)
+    check_turns_through_http_and_frames(bridge, "a", "m")
 
     dsh.kill()
     eventually(lambda: not bridge.model_ids())

@@ -183,17 +183,17 @@ def test_providers_that_hang_or_throw_and_events_that_mean_nothing(bridge, dsh, 
 
     bridge.start()
     dsh.add_bundle().start(*dsh.patch({"insert": [{"id": "odd", "name": ODD_PROVIDERS.as_uri()}]}))
-    eventually(lambda: {"a/m", "moody/m"} <= set(bridge.model_ids()), 30)
+    eventually(lambda: {"a/m", "flaky/m"} <= set(bridge.model_ids()), 30)
     first = bridge.host.catalog()["instanceId"]
     running, exchange = begin(bridge, endpoint, "a")
 
     assert instruct(unsendable=True)["code"] == "NATIVE_PROVIDER_STREAM_FAILED"
     instruct(listing="throw")
-    eventually(lambda: "fails" in problem("moody"))
+    eventually(lambda: "fails" in problem("flaky"))
     instruct(listing="hang")
-    eventually(lambda: "does not answer" in problem("moody") and "does not answer" in problem("hanging"))
+    eventually(lambda: "does not answer" in problem("flaky") and "does not answer" in problem("hanging"))
     instruct(emit="credentials/record-updated")
-    assert bridge.host.generate("{}", "moody", instanceId=first)["finish"] == "stop"
+    assert bridge.host.generate("{}", "flaky", instanceId=first)["finish"] == "stop"
     assert not exchange.closed.is_set()
 
     instruct(emit="credentials/reference-updated")

@@ -7,8 +7,8 @@ export const inject = ['llm'];
 export function apply(ctx) {
   let listing = 'work';
   const list = async provider => {
-    if (provider === 'hanging' || (provider === 'moody' && listing === 'hang')) await new Promise(() => {});
-    if (provider === 'moody' && listing === 'throw') throw new Error('sk-quoted-in-an-error');
+    if (provider === 'hanging' || (provider === 'flaky' && listing === 'hang')) await new Promise(() => {});
+    if (provider === 'flaky' && listing === 'throw') throw new Error('sk-quoted-in-an-error');
     return [{ provider, id: 'm', name: 'M' }];
   };
   const adapter = {
@@ -30,6 +30,6 @@ export function apply(ctx) {
       yield { type: 'finish', reason: { kind: 'stop' }, replayState: { response: { id: 'r1' } } };
     },
   };
-  const providers = ['scripted', 'moody', 'hanging'];
+  const providers = ['scripted', 'flaky', 'hanging'];
   const registration = ctx.llm.registerAdapter(providers, adapter);
 }

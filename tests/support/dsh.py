@@ -97,10 +97,10 @@ class Dsh:
     def log(self):
         return self._log.read_text()
 
-    def _write(self, name, document):
+    def _write(self, name, content):
         draft = self.home / f"{name}.draft"
         draft.touch(0o600)
-        draft.write_text(json.dumps(document))
+        draft.write_text(json.dumps(content))
         draft.replace(self.home / name)
 
 

@@ -1,16 +1,16 @@
-// What this DSH has to offer: each provider's models, and a revision that rises when its settings or key change.
+// The providers of this DSH: each provider's models, and a revision that rises when its settings or key change.
 
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { ROUTE } from './native.js';
 
 const HANG_MS = 3000;
-const MODELS_A_TURN = 100;
+const MODELS_PER_TURN = 100;
 // Editing these changes what is listed, but not where a call goes or whose key it carries.
 const LISTING_KEYS = ['models', 'modelOverrides', 'displayName'];
 
 /**
- * @typedef {object} Offer
+ * @typedef {object} ProviderInfo
  * @property {string} name
  * @property {object[]} models
  * @property {'listing' | 'hangs' | 'throws'} [problem]
@@ -19,10 +19,10 @@ const LISTING_KEYS = ['models', 'modelOverrides', 'displayName'];
  * @property {number} answered the latest of them that the provider has answered
  */
 
-export class Offers {
-  /** @type {Map<string, Offer>} */
-  #offers = new Map();
-  /** Outlives the offer, so that a provider which comes back is a new revision. @type {Map<string, number>} */
+export class ProviderList {
+  /** @type {Map<string, ProviderInfo>} */
+  #providers = new Map();
+  /** Outlives the provider, so that a provider which comes back is a new revision. @type {Map<string, number>} */
   #revisions = new Map();
   #published = '';
   /** @type {NodeJS.Immediate | undefined} */
@@ -38,16 +38,16 @@ export class Offers {
     on('settings/updated', (namespace, next, previous) => this.#settingsChanged(namespace, next, previous));
     // They name a variable, not a provider. `credentials/record-updated` is left out: OAuth refreshes fire it.
     for (const event of ['credentials/updated', 'credentials/reference-updated']) {
-      on(event, () => this.#changed([...this.#offers.keys()]));
+      on(event, () => this.#changed([...this.#providers.keys()]));
     }
   }
 
   /** @param {string} provider @param {number} revision */
   isCurrent(provider, revision) {
-    return this.#offers.has(provider) && revision === this.#revision(provider);
+    return this.#providers.has(provider) && revision === this.#revision(provider);
   }
 
-  /** Tell a daemon that knows nothing yet. */
+  /** Send the whole list to a daemon that has just connected. */
   announce() {
     this.#published = '';
     this.refresh();
@@ -56,39 +56,39 @@ export class Offers {
   /** @param {boolean} [onlyNewModels] keep what is known of the others */
   refresh(onlyNewModels) {
     const providers = this.llm.listProviders().filter(({ id }) => id !== ROUTE);
-    for (const id of this.#offers.keys()) {
+    for (const id of this.#providers.keys()) {
       if (providers.some(provider => provider.id === id)) continue;
-      this.#offers.delete(id);
+      this.#providers.delete(id);
       this.#revisions.set(id, this.#revision(id) + 1);
     }
     for (const { id, name } of providers) {
-      const offer = this.#offers.get(id) ?? newOffer();
-      this.#offers.set(id, Object.assign(offer, { name }, onlyNewModels ? {} : { described: new Map() }));
-      void this.#list(id, offer);
+      const info = this.#providers.get(id) ?? newProviderInfo();
+      this.#providers.set(id, Object.assign(info, { name }, onlyNewModels ? {} : { described: new Map() }));
+      void this.#list(id, info);
     }
     this.#publishSoon();
   }
 
-  /** Listings may overlap, and the newest that has been answered wins. @param {string} id @param {Offer} offer */
-  async #list(id, offer) {
-    const { described } = offer;
-    const listing = ++offer.asked;
-    /** @param {Partial<Offer>} outcome */
+  /** Listings may overlap, and the newest that has been answered wins. @param {string} id @param {ProviderInfo} info */
+  async #list(id, info) {
+    const { described } = info;
+    const listing = ++info.asked;
+    /** @param {Partial<ProviderInfo>} outcome */
     const settle = outcome => {
-      if (offer.answered > listing) return;
-      Object.assign(offer, outcome);
+      if (info.answered > listing) return;
+      Object.assign(info, outcome);
       this.#publishSoon();
     };
     const timer = setTimeout(settle, HANG_MS, { problem: 'hangs' }).unref();
     try {
       await null; // let the event that brought us here reach the adapter first
       const listed = await this.llm.listModels(id);
-      offer.answered = Math.max(offer.answered, listing);
+      info.answered = Math.max(info.answered, listing);
       const models = [];
-      for (let at = 0; at < listed.length && offer.answered === listing; at += MODELS_A_TURN) {
+      for (let at = 0; at < listed.length && info.answered === listing; at += MODELS_PER_TURN) {
         if (at) await nextTurn(); // so that a long list holds up nothing in DSH
         timer.refresh();
-        const some = listed.slice(at, at + MODELS_A_TURN);
+        const some = listed.slice(at, at + MODELS_PER_TURN);
         models.push(...(await Promise.all(some.map(model => this.#describe(model, described)))));
       }
       settle({ models, problem: undefined });
@@ -98,7 +98,7 @@ export class Offers {
     clearTimeout(timer);
   }
 
-  /** @param {import('@deepseek-ai/dsh-llm').LlmModelInfo} model @param {Offer['described']} described */
+  /** @param {import('@deepseek-ai/dsh-llm').LlmModelInfo} model @param {ProviderInfo['described']} described */
   async #describe({ provider, id, name }, described) {
     if (!described.has(id)) {
       const details = await this.llm.resolveModelInfo(provider, id).catch(() => undefined);
@@ -134,7 +134,7 @@ export class Offers {
   #publishSoon() {
     this.#publishing ??= setImmediate(() => {
       this.#publishing = undefined;
-      const providers = [...this.#offers].map(([id, { name, models, problem }]) => {
+      const providers = [...this.#providers].map(([id, { name, models, problem }]) => {
         return { id, name, revision: this.#revision(id), models, problem };
       });
       const json = JSON.stringify({ providers });
@@ -144,8 +144,15 @@ export class Offers {
   }
 }
 
-/** @returns {Offer} */
-const newOffer = () => ({ name: '', models: [], problem: 'listing', described: new Map(), asked: 0, answered: 0 });
+/** @returns {ProviderInfo} */
+const newProviderInfo = () => ({
+  name: '',
+  models: [],
+  problem: 'listing',
+  described: new Map(),
+  asked: 0,
+  answered: 0,
+});
 
 /** @param {any} section @param {readonly string[]} path */
 function connectionSettings(section, path) {
