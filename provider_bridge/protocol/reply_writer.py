@@ -24,18 +24,16 @@ from provider_bridge.protocol.chunks import (
 )
 from provider_bridge.protocol.failures import failed, over_limit
 from provider_bridge.protocol.records import ABSENT, whole_characters
-from provider_bridge.protocol.redaction import Redactor
 
 
 class OpenBlock:
     """A block that is still being written."""
 
-    __slots__ = ("call_id", "content", "fresh", "half_character", "index", "name", "redactor", "sent", "type")
+    __slots__ = ("call_id", "content", "fresh", "half_character", "index", "name", "sent", "type")
 
-    def __init__(self, index: int, block_type: BlockType, redactor: Redactor | None) -> None:
+    def __init__(self, index: int, block_type: BlockType) -> None:
         self.index = index
         self.type = block_type
-        self.redactor = redactor
         self.call_id = ""
         self.name = ""
         self.fresh: list[str] = []  # appended, and not yet part of the content
@@ -57,7 +55,7 @@ class ReplyWriter:
 
     def open(self, block_type: BlockType) -> OpenBlock:
         self._merge_fresh()
-        block = OpenBlock(self.block_count, block_type, Redactor(self.secrets) if self.secrets else None)
+        block = OpenBlock(self.block_count, block_type)
         self.block_count += 1
         self._open[block.index] = block
         self._chunks.append(BlockStart(block.index, block_type))
@@ -70,7 +68,7 @@ class ReplyWriter:
 
     def identify(self, block: OpenBlock, call_id: str) -> None:
         """Give a tool call its id, or a made-up one if that is blank or taken."""
-        call_id = self.clean(call_id)
+        call_id = whole_characters(call_id)
         if not call_id.strip() or call_id in self._call_ids:
             call_id = f"call_{os.urandom(12).hex()}"
         self._call_ids.add(call_id)
@@ -91,7 +89,7 @@ class ReplyWriter:
 
     def close(self, block: OpenBlock) -> None:
         self._merge_fresh()
-        rest = (block.redactor.rest() if block.redactor else "") + whole_characters(block.half_character)
+        rest = whole_characters(block.half_character)
         whole: Text[str] | Reasoning[str] | ToolCall[str]
         if block.type == "tool-call":
             if not block.name:
@@ -99,7 +97,7 @@ class ReplyWriter:
             if not block.call_id:
                 self.identify(block, "")
             self._emit(block, rest if rest or block.content.strip() else "{}")
-            whole = ToolCall(block.call_id, self.clean(block.name), block.content.decode())
+            whole = ToolCall(block.call_id, whole_characters(block.name), block.content.decode())
         else:
             self._emit(block, rest)
             text = block.content.decode()
@@ -115,21 +113,13 @@ class ReplyWriter:
             self.close(block)
         if kind != "max-tokens":  # providers get this label wrong both ways, and hosts run tools by it
             kind = "tool-calls" if self._call_ids else "stop"
-        self.finish = Finish(Reason(kind), self._clean_json(replay_state) if replay_state else ABSENT)
+        self.finish = Finish(Reason(kind), _encode_leniently(replay_state) if replay_state else ABSENT)
 
     def take(self) -> list[Chunk]:
         """The chunks written since the last time."""
         self._merge_fresh()
         chunks, self._chunks = self._chunks, []
         return chunks
-
-    def clean(self, text: str) -> str:
-        """A whole string from the provider, fit to pass on."""
-        return Redactor(self.secrets).whole(whole_characters(text))
-
-    def _clean_json(self, value: object) -> msgspec.Raw:
-        # Not msgspec's encoder, which refuses half a character.
-        return msgspec.Raw(self.clean(json.dumps(value, ensure_ascii=False, separators=(",", ":"))))
 
     def _merge_fresh(self) -> None:
         """Text that arrived together leaves as one delta, which is cheaper here and for the reader."""
@@ -141,7 +131,7 @@ class ReplyWriter:
                 if "\ud800" <= text[-1] <= "\udbff":
                     text, block.half_character = text[:-1], text[-1]
                 text = whole_characters(text)
-            self._emit(block, block.redactor.feed(text) if block.redactor else text)
+            self._emit(block, text)
 
     def _emit(self, block: OpenBlock, text: str) -> None:
         block.content += text.encode()
@@ -151,6 +141,11 @@ class ReplyWriter:
             if text:
                 self._chunks.append((TextDelta if block.type == "text" else ReasoningDelta)(block.index, text))
         elif block.call_id and block.sent < len(block.content):  # a delta needs the id, so it waits for one
-            name = self.clean(block.name) if block.name and not block.sent else None
+            name = whole_characters(block.name) if block.name and not block.sent else None
             self._chunks.append(ToolCallDelta(block.index, block.call_id, block.content[block.sent :].decode(), name))
             block.sent = len(block.content)
+
+
+def _encode_leniently(value: object) -> msgspec.Raw:
+    # Not msgspec's encoder, which refuses half a character.
+    return msgspec.Raw(whole_characters(json.dumps(value, ensure_ascii=False, separators=(",", ":"))))

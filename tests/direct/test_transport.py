@@ -131,14 +131,14 @@ def test_a_proxy_carries_remote_routes_and_never_loopback_ones(bridge, endpoint,
 
 
 @pytest.mark.parametrize("keys", [{"headers": {"Api-Key": KEY}}, {"query": f"?key={KEY}"}], ids=["header", "query"])
-def test_other_credentials_are_redacted_too(bridge, endpoint, keys):
+def test_a_reply_that_holds_a_credential_is_not_altered(bridge, endpoint, keys):
     endpoint.respond = lambda exchange: exchange.say(f"{KEY} for Libre WebUI chat")
     headers = {"X-Title": "Libre WebUI chat"} | keys.get("headers", {})
     bridge.configure({"p": route(endpoint.url + keys.get("query", ""), headers=headers)}).start()
-    assert bridge.host.generate("Hello")["text"] == "sk-[redacted] for Libre WebUI chat"
+    assert bridge.host.generate("Hello")["text"] == f"{KEY} for Libre WebUI chat"
 
 
-@pytest.mark.parametrize("place", ["status", "event", "text", "finish", "tool"])
+@pytest.mark.parametrize("place", ["status", "event", "finish"])
 def test_a_quoted_key_or_prompt_goes_no_further(bridge, endpoint, place):
     async def respond(exchange):
         complaint = {"error": {"message": f"{KEY} may not ask {exchange.body}", "code": KEY}}
@@ -148,18 +148,11 @@ def test_a_quoted_key_or_prompt_goes_no_further(bridge, endpoint, place):
         exchange.begin()
         if place == "event":
             await exchange.send(f"data: {json.dumps(complaint)}\n\n".encode())
-        elif place == "tool":
-            call = {"id": KEY, "function": {"name": KEY, "arguments": KEY}, "extra_content": KEY}
-            await exchange.send(event({"tool_calls": [call]}))
-        for character in f"Bad key {KEY}." if place == "text" else "":
-            await exchange.send(event({"content": character}))
-            await asyncio.sleep(0.001)
         await exchange.finish(KEY if place == "finish" else "stop")
 
     endpoint.respond = respond
     bridge.configure({"p": route(endpoint.url, apiKeyEnv="KEY")}, trace=True).set_keys(KEY=KEY).start()
     reply = bridge.host.generate("my private words")
-    assert reply["text"] == ("Bad key sk-[redacted]." if place == "text" else "")
     for seen in (json.dumps(reply), bridge.log):
         assert KEY[3:] not in seen.lower()
         assert "private words" not in seen

@@ -148,7 +148,7 @@ class ChatDecoder:
         if reason in _CUT_OFF:
             kind = "max-tokens"
         elif reason not in _NATURAL_ENDS:
-            is_a_word = re.fullmatch(r"[a-zA-Z_-]{1,40}", self._reply.clean(self._finish_reason))
+            is_a_word = re.fullmatch(r"[a-z_-]{1,40}", reason) and self._finish_reason not in self._reply.secrets
             raise CallFailed(explained(reason.upper().replace("-", "_") if is_a_word else "MALFORMED_RESPONSE"))
         elif not self._finish_reason and self._tool_calls.stop_midway:
             raise CallFailed(explained("STREAM_CLOSED"))
