@@ -1,4 +1,4 @@
-"""Wires sockets, doors, broker and sources into one nursery, and follows signals until told to stop."""
+"""Wires sockets, servers, broker and sources into one nursery, and follows signals until told to stop."""
 
 import gc
 import os

@@ -13,13 +13,13 @@ _ALWAYS_ADMITTED_BYTES = 4096  # so that the catalog and health answer under any
 
 
 class Limiter:
-    """One provider's running calls, and the line of those that wait."""
+    """One provider's running calls, and the queue of those that wait."""
 
-    def __init__(self, width: int) -> None:
-        self._slots = trio.CapacityLimiter(width)
+    def __init__(self, size: int) -> None:
+        self._slots = trio.CapacityLimiter(size)
 
-    def resize(self, width: int) -> None:
-        self._slots.total_tokens = width
+    def resize(self, size: int) -> None:
+        self._slots.total_tokens = size
 
     def enter_if_free(self) -> bool:
         try:
@@ -28,7 +28,7 @@ class Limiter:
             return False
         return True
 
-    async def wait_in_line(self) -> None:
+    async def wait_in_queue(self) -> None:
         if self._slots.statistics().tasks_waiting >= limits.WAITING_CALLS:
             raise busy(f"The provider is at its limit, and {limits.WAITING_CALLS} calls are already waiting for it.")
         await self._slots.acquire()
@@ -44,32 +44,32 @@ class MemoryLimit:
 
 
 class Lease:
-    """One request's share of the budget. It counts bytes received, so that merely declaring a size reserves nothing."""
+    """One request's share of the limit. It counts bytes received, so that merely declaring a size reserves nothing."""
 
-    def __init__(self, budget: MemoryLimit) -> None:
-        self._budget = budget
+    def __init__(self, memory: MemoryLimit) -> None:
+        self._memory = memory
         self._size = 0
         self._provider: str | None = None
 
     def cover(self, size: int) -> None:
-        held = self._budget.held - self._size + size
+        held = self._memory.held - self._size + size
         if held > limits.HELD_REQUEST_BYTES and size > _ALWAYS_ADMITTED_BYTES:
             self.cover(0)
             limit = limits.HELD_REQUEST_BYTES // limits.MIB
             raise busy(f"The requests held at once are over the limit of {limit} MiB.")
-        self._budget.held, self._size = held, size
+        self._memory.held, self._size = held, size
 
     def charge_to(self, provider: str) -> None:
         share = int(limits.HELD_REQUEST_BYTES * _ONE_PROVIDERS_SHARE)
-        if self._budget.held_for[provider] + self._size > share and self._size > _ALWAYS_ADMITTED_BYTES:
+        if self._memory.held_for[provider] + self._size > share and self._size > _ALWAYS_ADMITTED_BYTES:
             raise busy(f"The requests held for this provider are over the limit of {share // limits.MIB} MiB.")
         self._provider = provider
-        self._budget.held_for[provider] += self._size
+        self._memory.held_for[provider] += self._size
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._budget.held -= self._size
+        self._memory.held -= self._size
         if self._provider:
-            self._budget.held_for[self._provider] -= self._size
+            self._memory.held_for[self._provider] -= self._size

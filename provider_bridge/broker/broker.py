@@ -1,10 +1,10 @@
-"""What the doors ask for: the catalog, a call, and health."""
+"""What the servers ask for: the catalog, a call, and health."""
 
 import trio
 
 from provider_bridge import __version__
 from provider_bridge.broker.admission import Lease, Limiter, MemoryLimit
-from provider_bridge.broker.call import Call, Envelope
+from provider_bridge.broker.call import Call, Responder
 from provider_bridge.broker.listing import Listing
 from provider_bridge.broker.registry import Registry
 from provider_bridge.protocol.failures import PROVIDER_CHANGED, UNAVAILABLE, Refused, explained
@@ -24,11 +24,11 @@ _NO_MODELS = "No model is available. Attach DSH (provider-bridge install) or add
 class Broker:
     def __init__(self, ledger: Ledger, live_settings: LiveSettings) -> None:
         self.sources: list[Source] = []
-        self.budget = MemoryLimit()
+        self.memory = MemoryLimit()
         self._ledger = ledger
         self._live_settings = live_settings
         self._registry = Registry()
-        self._lanes: dict[str, Limiter] = {}
+        self._limiters: dict[str, Limiter] = {}
         self._calls: set[Call] = set()
         self._stopping = False
         self._call_ended = trio.lowlevel.ParkingLot()
@@ -44,8 +44,8 @@ class Broker:
         changed = self._registry.update([provider for source in self.sources for provider in source.providers()])
         providers = self._registry.providers
         for provider in providers.values():
-            width = provider.max_concurrent or self._settings.max_concurrent
-            self._lanes.setdefault(provider.id, Limiter(width)).resize(width)
+            size = provider.max_concurrent or self._settings.max_concurrent
+            self._limiters.setdefault(provider.id, Limiter(size)).resize(size)
         for call in self._calls:
             if call.provider.id in changed:
                 now = providers.get(call.provider.id)
@@ -57,14 +57,14 @@ class Broker:
             raise Refused(503, UNAVAILABLE, cause, retry_after=1 if self._stopping else None)
         return self._registry.listing
 
-    async def generate(self, request: RawRequest, lease: Lease, caller: Connection, envelope: Envelope) -> None:
-        instance_id = self.catalog().instance_id
+    async def generate(self, request: RawRequest, lease: Lease, caller: Connection, responder: Responder) -> None:
+        self.catalog()  # refuses while disabled or stopping
         provider = self._registry.resolve(request)
         lease.charge_to(provider.id)
-        call = Call(request, provider, instance_id, caller, envelope)
+        call = Call(request, provider, caller, responder)
         self._calls.add(call)
         try:
-            await call.serve(self._lanes[provider.id], self._ledger, self._settings.request_timeout)
+            await call.serve(self._limiters[provider.id], self._ledger, self._settings.request_timeout)
             await caller.drain()
         finally:
             self._calls.remove(call)

@@ -1,50 +1,46 @@
-"""One call, from its place in line to its one finish."""
+"""One call, from its place in the queue to its one finish."""
 
-from collections.abc import Callable
-from time import monotonic
-from typing import Protocol, TypeVar
+from typing import Any, Protocol
 
 import trio
 
 from provider_bridge import journal
 from provider_bridge.broker.admission import Limiter
 from provider_bridge.protocol import limits
-from provider_bridge.protocol.chunks import Chunk, Finish, Reason, UsageReport
+from provider_bridge.protocol.chunks import Finish, Reason
 from provider_bridge.protocol.failures import STREAM_FAILED, CallFailed, Failure, Refused, explained, over_limit
-from provider_bridge.protocol.records import encode_lines
-from provider_bridge.protocol.reply_writer import ReplyWriter
+from provider_bridge.protocol.reply_buffer import ReplyBuffer
 from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.sources import Provider, UpstreamStream
 from provider_bridge.usage.ledger import Entry, Ledger, Outcome
 from provider_bridge.wire.connection import Connection, Disconnected
 
-T = TypeVar("T")
-
-_ROOM_FOR_FINISH = 4096
 _CALLER_LEFT = Finish(Reason("aborted", explained("ABORTED")))
 
 
-class Envelope(Protocol):
-    """How a door wraps a stream."""
+class Responder(Protocol):
+    """Encodes one reply in the caller's API. Each method returns the bytes to send, so it chooses when to answer."""
 
-    def opening(self, instance_id: str) -> bytes: ...
+    def begin(self, reply: Any) -> bytes:
+        """The provider is about to be called, and will write to `reply`."""
 
-    def wrap(self, lines: bytes) -> bytes: ...
+    def flush(self) -> bytes:
+        """Take what the reply holds."""
 
-    def closing(self) -> bytes: ...
+    def end(self, finish: Finish) -> bytes:
+        """Comes without `begin` if the call failed before then."""
 
 
 class Call:
-    def __init__(
-        self, request: RawRequest, provider: Provider, instance_id: str, caller: Connection, envelope: Envelope
-    ) -> None:
+    _upstream: UpstreamStream
+
+    def __init__(self, request: RawRequest, provider: Provider, caller: Connection, responder: Responder) -> None:
         self.provider = provider
         self.revision = provider.revision
         self._request = request
-        self._instance_id = instance_id
         self._caller = caller
-        self._envelope = envelope
-        self._reply = ReplyWriter()
+        self._responder = responder
+        self._reply: ReplyBuffer | None = None
         self._scope = trio.CancelScope()
         self._attention = trio.lowlevel.ParkingLot()
         self._entry: Entry | None = None
@@ -52,20 +48,20 @@ class Call:
         self._finish: Finish | None = None
         self._output = b""
         self._size = 0
-        self._began = self._last_heard = monotonic()
+        self._began = self._last_heard = trio.current_time()
         self._first_token: float | None = None
 
     @property
     def has_begun(self) -> bool:
         return self._entry is not None
 
-    async def serve(self, lane: Limiter, ledger: Ledger, timeout: float) -> None:
+    async def serve(self, limiter: Limiter, ledger: Ledger, timeout: float) -> None:
         """Raises Refused, having sent nothing, or else ends the stream with exactly one finish."""
         self._caller.watch_for_close(self._caller_left)
         self._scope.deadline = trio.current_time() + timeout
         try:
             with self._scope:
-                await self._run(lane, ledger)
+                await self._run(limiter, ledger)
             if not self._finish:
                 self.interrupt(Refused(504, "TIMEOUT", f"The call is over its time limit of {timeout:g} s."))
         except Disconnected:
@@ -82,7 +78,7 @@ class Call:
             raise Disconnected
         if self._refusal and not self.has_begun:
             raise self._refusal
-        self._send_finish(self._finish)
+        self._caller.send(self._output + self._responder.end(self._finish))
 
     def interrupt(self, cause: Refused) -> None:
         """End the call: as a refusal if its stream has not begun, else with an error finish."""
@@ -91,16 +87,16 @@ class Call:
             self._finish = Finish.failed(Failure(str(cause), cause.code))
             self._scope.cancel()
 
-    def advance(self, step: Callable[[T], None], received: T) -> None:
+    def feed(self, data: bytes) -> None:
         if self._finish:
             return
-        self._last_heard = monotonic()
+        self._last_heard = trio.current_time()
         try:
             try:
-                step(received)
+                self._upstream.decode(data)
             finally:
-                self._pass_on(self._reply.take())
-            self._finish = self._reply.finish
+                self._encode()
+            self._finish = self._upstream.reply.finish
         except Exception as error:
             self._fail(error)
         if self._finish:
@@ -108,61 +104,53 @@ class Call:
         elif self._output:
             self._caller.pump.soon(self._flush)
 
-    async def _run(self, lane: Limiter, ledger: Ledger) -> None:
-        if not lane.enter_if_free():
-            journal.trace(f"call {self._label} waits in line")
-            await lane.wait_in_line()
+    async def _run(self, limiter: Limiter, ledger: Ledger) -> None:
+        if not limiter.enter_if_free():
+            journal.trace(f"call {self._label} is queued")
+            await limiter.wait_in_queue()
         try:
-            flow = await self.provider.prepare(self._request, self._reply)
+            self._upstream = await self.provider.prepare(self._request)
             try:
                 if self._caller.has_closed():
                     raise Disconnected
                 await trio.lowlevel.checkpoint_if_cancelled()
-                self._begin(flow, ledger)
-                await flow.start(self)
-                await self._follow(flow)
+                self._begin(ledger)
+                await self._upstream.start(self)
+                await self._follow()
             finally:
-                flow.close()
+                self._upstream.close()
         finally:
-            lane.leave()
+            limiter.leave()
 
-    def _begin(self, flow: UpstreamStream, ledger: Ledger) -> None:
+    def _begin(self, ledger: Ledger) -> None:
         request = self._request
-        request.messages, request.tools = [], None  # they keep the whole body alive, and the flow has its own copy
-        self.revision = flow.revision
-        self._began = self._last_heard = monotonic()
+        request.messages, request.tools = [], None  # they keep the whole body alive, and the source has its own copy
+        self.revision, self._reply = self._upstream.revision, self._upstream.reply
+        self._began = self._last_heard = trio.current_time()
         self._entry = ledger.begin(request.provider, request.model, request.purpose)
-        self._caller.send(self._envelope.opening(self._instance_id))
+        self._caller.send(self._responder.begin(self._reply))
         journal.trace(f"call {self._label} starts")
 
-    async def _follow(self, flow: UpstreamStream) -> None:
-        """Tokens pass through `advance` without waking this task. It minds back-pressure and silence."""
+    async def _follow(self) -> None:
+        """Pause the provider while the caller is behind, and enforce the idle timeout. Tokens do not wake this task."""
         while not self._finish:
             if self._caller.backlog:
-                flow.pause()
+                self._upstream.pause()
                 await self._caller.drain()
-                self._last_heard = monotonic()
-                flow.resume()
-            elif (timeout := self._last_heard + self.provider.idle_timeout - monotonic()) <= 0:
+                self._last_heard = trio.current_time()
+                self._upstream.resume()
+            elif (deadline := self._last_heard + self.provider.idle_timeout) <= trio.current_time():
                 raise CallFailed(explained("TIMEOUT"))
             else:
-                with trio.move_on_after(timeout):
+                with trio.move_on_at(deadline):
                     await self._attention.park()
 
-    def _pass_on(self, chunks: list[Chunk]) -> None:
-        finish = self._reply.finish
-        lines = encode_lines(chunks)
-        finish_size = _ROOM_FOR_FINISH + (len(finish.replay_state) if finish else 0)
-        self._size += len(lines)
-        if self._size + finish_size > limits.REPLY_BYTES:
+    def _encode(self) -> None:
+        output = self._responder.flush()
+        self._size += len(output)
+        if max(self._size, self._upstream.reply.size) > limits.REPLY_BYTES - limits.ROOM_FOR_FINISH:
             raise over_limit("The reply", limits.REPLY_BYTES)
-        if len(lines) + finish_size > limits.CHUNK_BYTES:
-            output = self._wrap_each(lines, finish_size)
-        elif lines:
-            output = self._envelope.wrap(lines)
-        else:
-            return
-        if self._first_token is None:
+        if self._first_token is None and output:
             self._first_token = self._last_heard - self._began
         self._output += output
 
@@ -171,21 +159,6 @@ class Call:
         self._output = b""
         if self._caller.backlog:
             self._attention.unpark()
-
-    def _wrap_each(self, lines: bytes, finish_size: int) -> bytes:
-        each = lines.splitlines(keepends=True)
-        if max([finish_size, *map(len, each)]) > limits.CHUNK_BYTES:
-            raise over_limit("A chunk of the reply", limits.CHUNK_BYTES)
-        return b"".join(map(self._envelope.wrap, each))
-
-    def _send_finish(self, finish: Finish) -> None:
-        usage = self._reply.usage
-        # The host needs both counts; the ledger keeps whichever there are.
-        last: list[Chunk] = [finish]
-        if usage and usage.input_tokens is not None and usage.output_tokens is not None:
-            last.insert(0, UsageReport(usage))
-        opening = b"" if self.has_begun else self._envelope.opening(self._instance_id)
-        self._caller.send(opening + self._output + self._envelope.wrap(encode_lines(last)) + self._envelope.closing())
 
     def _caller_left(self) -> None:
         self._finish = self._finish or _CALLER_LEFT
@@ -207,10 +180,12 @@ class Call:
             outcome = "cancelled"
         elif failure := finish.reason.failure:
             outcome, code = "failed", failure.code
-        usage = self._reply.usage
+        usage = self._reply.usage if self._reply else None
+        if finish is not _CALLER_LEFT:
+            self.provider.record(finish.reason.failure)
         if self._entry:
             ledger.end(self._entry, outcome, code, self._first_token, usage)
-        milliseconds = (monotonic() - self._began) * 1000
+        milliseconds = (trio.current_time() - self._began) * 1000
         tokens = f", {usage.output_tokens} tokens out" if usage and usage.output_tokens is not None else ""
         journal.info(f"call {self._label} {outcome}{f' with {code}' if code else ''} in {milliseconds:.0f} ms{tokens}")
 

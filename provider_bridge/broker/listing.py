@@ -1,4 +1,4 @@
-"""The catalog as it stood at one moment, encoded once for each door."""
+"""The catalog as it stood at one moment, encoded once for each protocol."""
 
 from collections import Counter
 from functools import cached_property

@@ -7,8 +7,8 @@ import msgspec
 from provider_bridge.client.conversation import Reply, new_message_id
 from provider_bridge.errors import BridgeError, DaemonUnavailable
 from provider_bridge.protocol import frames, limits
-from provider_bridge.protocol.blocks import Block, ToolCall
-from provider_bridge.protocol.chunks import BlockEnd, Chunk, Finish, Usage, UsageReport
+from provider_bridge.protocol.assembling import Assembler
+from provider_bridge.protocol.chunks import Chunk, Finish, Usage, UsageReport
 from provider_bridge.protocol.failures import CallFailed, malformed, too_large
 from provider_bridge.protocol.records import ABSENT, encode
 from provider_bridge.protocol.requests import FromModel, Message, Request
@@ -76,7 +76,7 @@ class Generation(Exchange):
         super().__init__(frames.GENERATE, payload)
         self._provider, self._model = request.provider, request.model
         self._unread: list[Chunk] = []  # in reverse, for a cheap pop
-        self._blocks: dict[int, Block[str]] = {}
+        self._assembler = Assembler()
         self._usage: Usage | None = None
         self._finish: Finish | None = None
 
@@ -87,9 +87,7 @@ class Generation(Exchange):
     def next_chunk(self) -> Chunk | None:
         """None after the finish. An error finish is raised instead."""
         chunk = self._unread.pop() if self._unread else None
-        if isinstance(chunk, BlockEnd):
-            self._blocks[chunk.index] = chunk.block
-        elif isinstance(chunk, UsageReport):
+        if isinstance(chunk, UsageReport):
             self._usage = chunk.usage
         elif isinstance(chunk, Finish):
             self._finish = chunk
@@ -100,15 +98,13 @@ class Generation(Exchange):
     def reply(self) -> Reply:
         if not self._finish:
             raise BridgeError("The reply is not complete until the stream has been read to its end.")
-        kind, replay_state = self._finish.reason.kind, self._finish.replay_state
-        blocks = [block for _, block in sorted(self._blocks.items())]
-        if kind == "max-tokens" and any(isinstance(block, ToolCall) for block in blocks):
-            # A call that was cut off must not be run, and the replay state would describe it.
-            blocks, replay_state = [block for block in blocks if not isinstance(block, ToolCall)], ABSENT
-        source = FromModel(self._provider, self._model, replay_state.copy() or ABSENT)
-        return Reply(Message(new_message_id(), "assistant", blocks, source), kind, self._usage)
+        blocks, finish = self._assembler.result(self._finish)
+        source = FromModel(self._provider, self._model, finish.replay_state.copy() or ABSENT)
+        return Reply(Message(new_message_id(), "assistant", [*blocks], source), finish.reason.kind, self._usage)
 
     def _take(self, kind: bytes, payload: bytearray) -> None:
         self.is_answered = True
         if kind == frames.CHUNKS:
-            self._unread[:0] = reversed(_decode_chunks(payload))
+            chunks = _decode_chunks(payload)
+            self._assembler.add(chunks)
+            self._unread[:0] = reversed(chunks)

@@ -11,6 +11,7 @@ JSON_VALUES = 2_000_000
 NESTING = 64
 CHUNK_BYTES = 16 * MIB
 REPLY_BYTES = 128 * MIB
+ROOM_FOR_FINISH = 4096  # kept free of the two limits above
 WAITING_CALLS = 256
 STALL_SECONDS = 60.0
 LARGEST_INTEGER = 2**53 - 1  # JavaScript reads no larger one exactly

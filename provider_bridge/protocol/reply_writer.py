@@ -1,4 +1,4 @@
-"""Every rule of a reply's grammar. Sources write through this, so no reader meets a chunk it would refuse."""
+"""Builds a reply's chunks. Every source writes through this, so they are always well formed."""
 
 import json
 import os
@@ -20,10 +20,10 @@ from provider_bridge.protocol.chunks import (
     ReasoningDelta,
     TextDelta,
     ToolCallDelta,
-    Usage,
 )
 from provider_bridge.protocol.failures import failed, over_limit
 from provider_bridge.protocol.records import ABSENT, whole_characters
+from provider_bridge.protocol.reply_buffer import ReplyBuffer
 
 
 class OpenBlock:
@@ -42,11 +42,9 @@ class OpenBlock:
         self.half_character = ""
 
 
-class ReplyWriter:
-    def __init__(self) -> None:
-        self.secrets: Sequence[str] = ()
-        self.usage: Usage | None = None
-        self.finish: Finish | None = None
+class ReplyWriter(ReplyBuffer):
+    def __init__(self, secrets: Sequence[str] = ()) -> None:
+        super().__init__(secrets)
         self.block_count = 0
         self._open: dict[int, OpenBlock] = {}
         self._call_ids: set[str] = set()
@@ -113,10 +111,13 @@ class ReplyWriter:
             self.close(block)
         if kind != "max-tokens":  # providers get this label wrong both ways, and hosts run tools by it
             kind = "tool-calls" if self._call_ids else "stop"
-        self.finish = Finish(Reason(kind), _encode_leniently(replay_state) if replay_state else ABSENT)
+        state = _encode_leniently(replay_state) if replay_state else ABSENT
+        if len(state) > limits.CHUNK_BYTES - limits.ROOM_FOR_FINISH:
+            raise over_limit("A chunk of the reply", limits.CHUNK_BYTES)
+        self.size += len(state)
+        self.finish = Finish(Reason(kind), state)
 
     def take(self) -> list[Chunk]:
-        """The chunks written since the last time."""
         self._merge_fresh()
         chunks, self._chunks = self._chunks, []
         return chunks
@@ -134,7 +135,9 @@ class ReplyWriter:
             self._emit(block, text)
 
     def _emit(self, block: OpenBlock, text: str) -> None:
-        block.content += text.encode()
+        encoded = text.encode()
+        block.content += encoded
+        self.size += len(encoded)
         if len(block.content) > limits.CHUNK_BYTES:
             raise over_limit("A block of the reply", limits.CHUNK_BYTES)
         if block.type != "tool-call":

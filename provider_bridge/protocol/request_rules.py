@@ -1,20 +1,13 @@
-"""Every rule for refusing a request. A refusal names the field and never quotes its value."""
+"""What a request must hold beyond its types, whichever API it came by. A refusal quotes no value."""
 
-import re
-from typing import TypeVar
-
-import msgspec
 from msgspec import Raw
 
 from provider_bridge.protocol import limits, raw_json
 from provider_bridge.protocol.blocks import Block, ToolCall, ToolResult
 from provider_bridge.protocol.failures import Refused, malformed
+from provider_bridge.protocol.parsing import too_deep
 from provider_bridge.protocol.requests import FromModel, FromPlugin, FromTool, RawMessage, RawRequest
 from provider_bridge.protocol.steps import BLOCKS_A_STEP, Steps
-
-T = TypeVar("T")
-
-_REQUEST = msgspec.json.Decoder(RawRequest)
 
 # How many arrays and objects of the request lie around each part that can nest.
 _AROUND_PARAMETERS = 3
@@ -22,24 +15,7 @@ _AROUND_REPLAY_STATE = 4
 _AROUND_BLOCK = 4
 
 
-def parse(decoder: msgspec.json.Decoder[T], body: bytearray) -> Steps[T]:
-    try:
-        return (yield from raw_json.decode(decoder, body))
-    except msgspec.ValidationError as error:
-        raise malformed(_without_values(str(error))) from None
-    except msgspec.DecodeError as error:
-        raise malformed(f"The request is not valid JSON: {error}.") from None
-    except UnicodeDecodeError:
-        raise malformed("The request is not valid UTF-8.") from None
-    except RecursionError:
-        raise _too_deep("$") from None
-
-
-def parse_request(body: bytearray) -> Steps[RawRequest]:
-    # Each test is cheaper than the next, and a value takes at least two bytes.
-    if len(body) > 2 * limits.JSON_VALUES and (yield from raw_json.most_values(body)) > limits.JSON_VALUES:
-        _check_structure((yield from raw_json.structure(body)))
-    request = yield from parse(_REQUEST, body)
+def validate(request: RawRequest) -> Steps[None]:
     if len(request.messages) > limits.MESSAGES:
         raise Refused(413, "REQUEST_TOO_LARGE", f"`$.messages` is over the limit of {limits.MESSAGES:,} messages.")
     names, weight = set(), 0
@@ -50,7 +26,7 @@ def parse_request(body: bytearray) -> Steps[RawRequest]:
         if memoryview(tool.parameters)[0] != ord("{"):
             raise malformed(f"Expected `object` - at `$.tools[{number}].parameters`")
         if (yield from raw_json.nests_deeper(tool.parameters, limits.NESTING - _AROUND_PARAMETERS)):
-            raise _too_deep(f"$.tools[{number}].parameters")
+            raise too_deep(f"$.tools[{number}].parameters")
     for number, message in enumerate(request.messages):
         weight += 1 + _check_blocks(message.content, _AROUND_BLOCK, number, limits.BLOCKS_IN_A_MESSAGE)
         if weight >= BLOCKS_A_STEP:
@@ -59,16 +35,7 @@ def parse_request(body: bytearray) -> Steps[RawRequest]:
         _check_message(message, number)
         state = message.source.replay_state if type(message.source) is FromModel else None
         if state and (yield from raw_json.nests_deeper(state, limits.NESTING - _AROUND_REPLAY_STATE)):
-            raise _too_deep(f"$.messages[{number}].source.replayState")
-    return request
-
-
-def _check_structure(structure: bytes) -> None:
-    """Refuse, before decoding it, a body that would take many times its size to decode."""
-    if b"[" * (limits.NESTING + 1) in structure:
-        raise _too_deep("$")
-    if structure.count(b",") + structure.count(b"[") > limits.JSON_VALUES:
-        raise Refused(413, "REQUEST_TOO_LARGE", f"The request is over the limit of {limits.JSON_VALUES:,} JSON values.")
+            raise too_deep(f"$.messages[{number}].source.replayState")
 
 
 def _check_message(message: RawMessage, number: int) -> None:
@@ -101,27 +68,10 @@ def _check_blocks(blocks: list[Block[Raw]], around: int, number: int, allowed: i
         raise Refused(413, "REQUEST_TOO_LARGE", message)
     for block in blocks:
         if around >= limits.NESTING:
-            raise _too_deep(f"$.messages[{number}].content")
+            raise too_deep(f"$.messages[{number}].content")
         if isinstance(block, ToolResult):
             count += _check_blocks(block.content, around + 2, number, allowed - count)
         elif memoryview(block.arguments if isinstance(block, ToolCall) else block.text)[0] != raw_json.QUOTE:
             field = "arguments" if isinstance(block, ToolCall) else "text"
             raise malformed(f"Expected `str` for a block's `{field}` - at `$.messages[{number}].content`")
     return count
-
-
-def _too_deep(where: str) -> Refused:
-    return malformed(f"Nesting is over the limit of {limits.NESTING} levels - at `{where}`")
-
-
-def _without_values(complaint: str) -> str:
-    problem, at, where = complaint.rpartition(" - at `$")
-    if not at or not re.fullmatch(r"[\w.\[\]]*`", where):
-        problem, at, where = complaint, "", ""
-    if problem in ("Invalid value 'image'", "Invalid value 'file'"):
-        problem = "Images and files are not supported"
-    elif problem.startswith("Invalid"):
-        problem = "Unknown value"
-    elif "regex" in problem and problem.startswith("Expected"):
-        problem = "Expected a `str` that is not blank"
-    return f"{problem[:100]}{at}{where}"

@@ -1,4 +1,4 @@
-"""The two protocols on the public socket. A door turns bytes into a checked request, and wraps the reply."""
+"""The two protocols on the public socket. A server reads requests, hands them to the broker, and frames the reply."""
 
 from provider_bridge.broker.broker import Broker
 from provider_bridge.server.frames import FrameServer
@@ -8,5 +8,5 @@ from provider_bridge.wire.connection import Connection
 
 async def serve(broker: Broker, connection: Connection) -> None:
     first = await connection.receive()
-    door = HttpServer if first[:1].isalpha() else FrameServer  # a frame's first byte is never a letter
-    await door(broker, connection, first).serve()
+    server = HttpServer if first[:1].isalpha() else FrameServer  # a frame's first byte is never a letter
+    await server(broker, connection, first).serve()

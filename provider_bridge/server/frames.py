@@ -1,15 +1,18 @@
-"""The framed door, which the Python client and the `dsh-native` adapter speak."""
+"""The framed protocol, which the Python client and the `dsh-native` adapter speak."""
 
+from functools import partial
 from typing import NoReturn
 
 import msgspec
 import trio
 
+from provider_bridge.apis.native.inbound import parse_request
 from provider_bridge.broker.admission import Lease
 from provider_bridge.broker.broker import Broker
 from provider_bridge.protocol import frames
 from provider_bridge.protocol.failures import Refused
-from provider_bridge.protocol.request_rules import parse, parse_request
+from provider_bridge.protocol.parsing import parse
+from provider_bridge.server.native import NativeResponder
 from provider_bridge.wire.connection import Connection, Disconnected
 from provider_bridge.wire.frame_stream import FrameStream
 from provider_bridge.wire.turns import give_way, in_turns
@@ -35,13 +38,15 @@ class FrameServer:
             await self._frames.refuse_and_end(refusal)
 
     async def _serve_one(self) -> None:
-        with Lease(self._broker.budget) as lease:
+        with Lease(self._broker.memory) as lease:
             kind, payload = await self._frames.receive(lease.cover)
             try:
                 if kind == frames.GENERATE:
                     request = await in_turns(parse_request(payload))
                     del payload
-                    await self._broker.generate(request, lease, self._connection, _Stream())
+                    accepted = frames.record_frame(frames.ACCEPTED, frames.Accepted(self._broker.catalog().instance_id))
+                    responder = NativeResponder(accepted, partial(frames.frame, frames.CHUNKS), b"")
+                    await self._broker.generate(request, lease, self._connection, responder)
                 else:
                     await self._answer(kind, payload)
             except Refused as refusal:
@@ -72,14 +77,3 @@ class FrameServer:
             finally:
                 self._connection.unwatch()
         raise Disconnected
-
-
-class _Stream:
-    def opening(self, instance_id: str) -> bytes:
-        return frames.record_frame(frames.ACCEPTED, frames.Accepted(instance_id))
-
-    def wrap(self, lines: bytes) -> bytes:
-        return frames.frame(frames.CHUNKS, lines)
-
-    def closing(self) -> bytes:
-        return b""

@@ -20,6 +20,11 @@ class HttpRequest:
         self.keep_alive = False
         self.is_whole = False
 
+    def take_body(self) -> bytearray:
+        """So that the body is freed once the provider has its copy."""
+        body, self.body = self.body, bytearray()
+        return body
+
     def check_size(self) -> None:
         if max(len(self.body), int(self.headers.get(b"content-length", 0))) > limits.REQUEST_BYTES:
             raise too_large("The request", limits.REQUEST_BYTES)

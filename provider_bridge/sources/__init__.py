@@ -2,22 +2,21 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Sequence
-from typing import Protocol, TypeVar
+from collections.abc import Hashable, Sequence
+from typing import Protocol
 
 from provider_bridge.protocol.catalog import Model
+from provider_bridge.protocol.failures import Failure
 from provider_bridge.protocol.health import Service
-from provider_bridge.protocol.reply_writer import ReplyWriter
+from provider_bridge.protocol.reply_buffer import ReplyBuffer
 from provider_bridge.protocol.requests import RawRequest
-
-T = TypeVar("T")
 
 
 class Sink(Protocol):
     """The broker's end of a running call."""
 
-    def advance(self, step: Callable[[T], None], received: T) -> None:
-        """Run `step(received)`, then pass on what it wrote to the reply. An exception fails the call."""
+    def feed(self, data: bytes) -> None:
+        """Have the upstream stream decode `data`, and send the caller what that adds to the reply."""
 
 
 class UpstreamStream(Protocol):
@@ -25,15 +24,21 @@ class UpstreamStream(Protocol):
 
     revision: Hashable  # of the provider, as this call found it
 
+    @property
+    def reply(self) -> ReplyBuffer: ...
+
     async def start(self, sink: Sink) -> None:
-        """Send the request. From here on the flow pushes into `sink`."""
+        """Send the request, and from then on feed `sink` whatever arrives."""
+
+    def decode(self, data: bytes) -> None:
+        """Write what arrived to the reply. An exception fails the call."""
 
     def pause(self) -> None: ...
 
     def resume(self) -> None: ...
 
     def close(self) -> None:
-        """Let go of everything, and cancel the provider's work if it is unfinished."""
+        """Release everything, and cancel the provider's work if it is unfinished."""
 
 
 class Provider(ABC):
@@ -48,8 +53,11 @@ class Provider(ABC):
         self.revision = revision  # differs once its endpoint or credential does
 
     @abstractmethod
-    async def prepare(self, request: RawRequest, reply: ReplyWriter) -> UpstreamStream:
+    async def prepare(self, request: RawRequest) -> UpstreamStream:
         """Do all that can fail before the provider hears of the call."""
+
+    def record(self, failure: Failure | None) -> None:  # noqa: B027
+        """Told how each call ended, unless its caller left."""
 
     def can_serve(self) -> bool:
         return bool(self.models)

@@ -34,17 +34,18 @@ class Echo(Provider):
     def problem(self) -> None:
         return None
 
-    async def prepare(self, request: RawRequest, reply: ReplyWriter) -> UpstreamStream:
+    async def prepare(self, request: RawRequest) -> UpstreamStream:
         prompt = msgspec.json.decode(text_of(request.messages[-1].content), type=str)
-        return _Echoing(f"[echo] {prompt}", reply, self._nursery)
+        return _Echoing(f"[echo] {prompt}", self._nursery)
 
 
 class _Echoing:
     revision: Hashable = None
 
-    def __init__(self, text: str, reply: ReplyWriter, nursery: trio.Nursery) -> None:
+    def __init__(self, text: str, nursery: trio.Nursery) -> None:
         self._words = re.split(r"(?<=\s)(?=\S)", text, maxsplit=_PACED_WORDS)
-        self._reply = reply
+        self.reply = ReplyWriter()
+        self._block = self.reply.open("text")
         self._nursery = nursery
         self._scope = trio.CancelScope()
 
@@ -52,12 +53,17 @@ class _Echoing:
         self._nursery.start_soon(self._speak, sink)
 
     async def _speak(self, sink: Sink) -> None:
-        block = self._reply.open("text")
         with self._scope:
             for word in self._words:
-                sink.advance(lambda text: self._reply.append(block, text), word)
+                sink.feed(word.encode())
                 await trio.sleep(_WORD_SECONDS)
-            sink.advance(lambda _: self._reply.end("stop"), None)
+            sink.feed(b"")
+
+    def decode(self, data: bytes) -> None:
+        if data:
+            self.reply.append(self._block, data.decode())
+        else:
+            self.reply.end("stop")
 
     def pause(self) -> None:
         """The reply is no longer than the request, so there is nothing to hold back."""

@@ -6,7 +6,7 @@ import msgspec
 
 from provider_bridge.protocol import frames
 from provider_bridge.protocol.failures import Refused, malformed
-from provider_bridge.protocol.request_rules import parse
+from provider_bridge.protocol.parsing import parse
 from provider_bridge.wire.connection import Connection
 from provider_bridge.wire.turns import in_turns
 

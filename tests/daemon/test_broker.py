@@ -14,10 +14,10 @@ MIB = 1 << 20
 
 def join_line(bridge, text):
     """Send a call that has to wait, and return its connection once it does."""
-    waiting = bridge.log.count("waits in line")
+    waiting = bridge.log.count("is queued")
     sock = bridge.host.connect()
     sock.sendall(http_request("/generate", request(text), "Connection: close"))
-    eventually(lambda: bridge.log.count("waits in line") > waiting)
+    eventually(lambda: bridge.log.count("is queued") > waiting)
     return sock
 
 
@@ -56,7 +56,7 @@ def test_the_line_holds_256(narrow):
     waiting = [narrow.host.connect() for _ in range(256)]
     for sock in waiting:
         sock.sendall(http_request("/generate", request("Hello")))
-    eventually(lambda: narrow.log.count("waits in line") == 256)
+    eventually(lambda: narrow.log.count("is queued") == 256)
     response = narrow.host.send("/generate", request("Hello"))
     assert (response.status, response.getheader("retry-after")) == (503, "1")
     assert "256" in json.load(response)["error"]

@@ -7,12 +7,10 @@ from hypothesis import strategies as st
 from provider_bridge.apis import provider_errors
 from provider_bridge.apis.openai_chat.decoder import ChatDecoder
 from provider_bridge.apis.openai_chat.types import CallFragment, Delta
-from provider_bridge.protocol.chunks import Finish, UsageReport
-from provider_bridge.protocol.failures import CallFailed
-from provider_bridge.protocol.records import encode_lines
 from provider_bridge.protocol.reply_writer import ReplyWriter
+from tests.support.decoding import decoded
 from tests.support.endpoint import CASES, event
-from tests.support.host import check_case, read_reply
+from tests.support.host import check_case
 from tests.support.splitting import cuts, split
 
 STREAMS = [case for case in CASES.values() if case["status"] == 200]
@@ -20,20 +18,9 @@ STOP = event({}, "stop") + b"data: [DONE]\n\n"
 
 
 def translate(*pieces):
-    reply, chunks = ReplyWriter(), []
-    translation = ChatDecoder(reply, {"f", "g", "find_bin"})
-    try:
-        for piece in pieces:
-            if not reply.finish:
-                translation.feed(piece)
-                chunks += reply.take()
-        if not reply.finish:
-            translation.end()
-        finish = reply.finish
-    except CallFailed as error:
-        finish = Finish.failed(error.failure)
-    usage = [UsageReport(reply.usage)] if reply.usage and reply.usage.output_tokens is not None else []
-    return read_reply(encode_lines([*chunks, *reply.take(), *usage, finish]))
+    reply = ReplyWriter()
+    decoder = ChatDecoder(reply, {"f", "g", "find_bin"})
+    return decoded(reply, decoder.feed, pieces, decoder.end)
 
 
 def fragment(index=None, call_id=None, name=None, arguments=None):

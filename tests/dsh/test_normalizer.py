@@ -4,28 +4,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from provider_bridge.protocol.chunks import Finish, UsageReport
-from provider_bridge.protocol.failures import CallFailed
-from provider_bridge.protocol.records import encode_lines
 from provider_bridge.protocol.reply_writer import ReplyWriter
 from provider_bridge.sources.dsh.normalizer import Normalizer
 from provider_bridge.sources.dsh.provider_info import ProviderInfo
-from tests.support.host import read_reply
+from tests.support.decoding import decoded
 
 STOP = {"type": "finish", "reason": {"kind": "stop"}}
 
 
 def normalized(*chunks):
-    reply, written = ReplyWriter(), []
-    normalizer = Normalizer(reply)
-    try:
-        for chunk in chunks:
-            normalizer.feed(json.dumps(chunk).encode() + b"\n")
-            written += reply.take()
-        finish = reply.finish
-    except CallFailed as error:
-        finish = Finish.failed(error.failure)
-    return read_reply(encode_lines([*written, *([UsageReport(reply.usage)] if reply.usage else []), finish]))
+    reply = ReplyWriter()
+    return decoded(reply, Normalizer(reply).feed, [json.dumps(chunk).encode() + b"\n" for chunk in chunks])
 
 
 def call_delta(call_id, name, arguments):

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from provider_bridge.apis.native.inbound import parse_request
 from provider_bridge.protocol import raw_json
 from provider_bridge.protocol.failures import Refused
-from provider_bridge.protocol.request_rules import parse_request
 from provider_bridge.protocol.requests import text_of
 from tests.support.host import message, request
 

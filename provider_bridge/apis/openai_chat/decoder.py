@@ -63,7 +63,8 @@ class ChatDecoder:
             self._translate(self._decoded(events))
         finally:
             if self._usage_is_new:  # read once a batch, since some servers count in every event
-                self._reply.usage, self._usage_is_new = read_usage(self._usage), False
+                self._reply.report_usage(read_usage(self._usage))
+                self._usage_is_new = False
 
     def _decoded(self, events: list[bytes]) -> Iterator[Event]:
         for event in events:

@@ -32,10 +32,11 @@ class DirectProvider(Provider):
         self._transport = transport
         self._keys = keys
 
-    async def prepare(self, request: RawRequest, reply: ReplyWriter) -> UpstreamStream:
+    async def prepare(self, request: RawRequest) -> UpstreamStream:
         api = apis.outbound(self._route.api)
         encoded = await in_turns(api.encode(request, self._route, self._models[request.model]))
         endpoint = Endpoint(self._route, self._keys)
+        reply = ReplyWriter(endpoint.secrets())
         return DirectStream(self._transport, endpoint, encoded, api.decoder(request, reply), reply)
 
     def can_serve(self) -> bool:

@@ -2,29 +2,28 @@
 
 from provider_bridge.apis import Decoder, ProviderRequest, provider_errors
 from provider_bridge.protocol.failures import CallFailed
-from provider_bridge.protocol.reply_writer import ReplyWriter
+from provider_bridge.protocol.reply_buffer import ReplyBuffer
 from provider_bridge.sources import Sink
 from provider_bridge.sources.direct.curl_options import transport_failure
 from provider_bridge.sources.direct.endpoint import Endpoint
 from provider_bridge.sources.direct.transport import Transfer, Transport
 
-_COMPLAINT_BYTES = 16 * 1024
+_ERROR_BYTES = 16 * 1024
 
 
 class DirectStream:
     def __init__(
-        self, transport: Transport, endpoint: Endpoint, request: ProviderRequest, decoder: Decoder, reply: ReplyWriter
+        self, transport: Transport, endpoint: Endpoint, request: ProviderRequest, decoder: Decoder, reply: ReplyBuffer
     ) -> None:
         self.revision = endpoint.revision
-        reply.secrets = endpoint.secrets()
-        self._reply = reply
+        self.reply = reply
         self._decoder = decoder
         self._transfer = Transfer(transport, endpoint.url(request.path), endpoint.headers(), request.body)
         self._status = 0
-        self._complaint = b""
+        self._error_body = b""
 
     async def start(self, sink: Sink) -> None:
-        self._transfer.start(lambda data: sink.advance(self._receive, data))
+        self._transfer.start(sink.feed)
 
     def pause(self) -> None:
         self._transfer.pause()
@@ -33,26 +32,26 @@ class DirectStream:
         self._transfer.resume()
 
     def close(self) -> None:
-        self._transfer.close(linger=self._reply.finish is not None)
+        self._transfer.close(linger=self.reply.finish is not None)
 
-    def _receive(self, data: bytes) -> None:
+    def decode(self, data: bytes) -> None:
         error = self._transfer.error
         self._status = self._status or self._transfer.status()
         if self._status >= 300:
-            self._receive_complaint(data)
+            self._read_error(data)
             return
         self._decoder.feed(data)
-        if error is None or self._reply.finish:
+        if error is None or self.reply.finish:
             return
         if error and not self._decoder.has_finish_reason:
             raise CallFailed(transport_failure(error))
         self._decoder.end()
 
-    def _receive_complaint(self, data: bytes) -> None:
-        self._complaint += data
-        if self._transfer.error is not None or len(self._complaint) > _COMPLAINT_BYTES:
-            body = self._complaint.decode(errors="replace")
+    def _read_error(self, data: bytes) -> None:
+        self._error_body += data
+        if self._transfer.error is not None or len(self._error_body) > _ERROR_BYTES:
+            body = self._error_body.decode(errors="replace")
             failure = provider_errors.from_status(self._status, body, self._transfer.headers())
-            if failure.request_id and any(secret in failure.request_id for secret in self._reply.secrets):
+            if failure.request_id and any(secret in failure.request_id for secret in self.reply.secrets):
                 failure.request_id = None
             raise CallFailed(failure)

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from provider_bridge.protocol.chunks import BlockType, Finish, Reason, Usage
+from provider_bridge.protocol.chunks import BlockType, Reason, Usage
 from provider_bridge.protocol.failures import CallFailed, Failure, explained, is_request_id
 from provider_bridge.protocol.records import Record
 from provider_bridge.protocol.reply_writer import OpenBlock, ReplyWriter
@@ -53,7 +53,7 @@ class Normalizer:
                 self._finish(chunk.reason or {}, chunk.replay_state)
                 return
             if chunk.type == "usage":
-                self._reply.usage = _usage(chunk.usage or {}) or self._reply.usage
+                self._reply.report_usage(_usage(chunk.usage or {}))
             elif chunk.type == "block-start":
                 self._block(chunk.index, chunk.block_type)
             elif chunk.type == "block-end" and chunk.block:
@@ -98,7 +98,7 @@ class Normalizer:
             self._reply.end(kind, self._replay(replay_state))
         else:
             stated = reason.get("failure") or {"code": str(kind).upper().replace("-", "_")}
-            self._reply.finish = Finish(Reason("aborted" if kind == "aborted" else "error", _failure(stated)))
+            self._reply.fail(Reason("aborted" if kind == "aborted" else "error", _failure(stated)))
 
     def _replay(self, state: Any) -> dict[str, Any] | None:
         if not isinstance(state, dict) or state.get("response") is None:

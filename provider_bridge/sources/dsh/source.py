@@ -10,13 +10,12 @@ from provider_bridge import journal
 from provider_bridge.protocol import frames
 from provider_bridge.protocol.failures import Refused
 from provider_bridge.protocol.health import Service
-from provider_bridge.protocol.reply_writer import ReplyWriter
-from provider_bridge.protocol.request_rules import parse
+from provider_bridge.protocol.parsing import parse
 from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.sources import Provider, UpstreamStream
 from provider_bridge.sources.dsh.attachment import Attachment
 from provider_bridge.sources.dsh.provider_info import ProviderInfo, ProviderList
-from provider_bridge.sources.dsh.relay import Relay, call_payload
+from provider_bridge.sources.dsh.stream import DshStream, call_payload
 from provider_bridge.wire.connection import Connection
 from provider_bridge.wire.frame_stream import FrameStream
 from provider_bridge.wire.turns import in_turns
@@ -92,9 +91,9 @@ class DshProvider(Provider):
         self._plugin_revision = info.revision
         self._problem = info.explained_problem()
 
-    async def prepare(self, request: RawRequest, reply: ReplyWriter) -> UpstreamStream:
+    async def prepare(self, request: RawRequest) -> UpstreamStream:
         payload = await in_turns(call_payload(request, self._plugin_revision))
-        return Relay(self._dsh, await self._dsh.take(), payload, self.revision, reply)
+        return DshStream(self._dsh, await self._dsh.take(), payload, self.revision)
 
     def problem(self) -> str | None:
         return self._problem

@@ -33,24 +33,22 @@ def call_payload(request: RawRequest, revision: int) -> Steps[Pieces]:
     return raw_json.with_messages({k: v for k, v in fields.items() if v is not None}, in_slices(conversation))
 
 
-class Relay:
+class DshStream:
     _sink: Sink
 
-    def __init__(
-        self, dsh: Attachment, call: CallConnection, payload: Pieces, revision: Hashable, reply: ReplyWriter
-    ) -> None:
+    def __init__(self, dsh: Attachment, call: CallConnection, payload: Pieces, revision: Hashable) -> None:
         self.revision = revision
         self._dsh = dsh
         self._call = call
         self._connection = call.connection
         self._payload = payload
-        self._reply = reply
+        self.reply = ReplyWriter()
         self._frames = frames.FrameReader()
-        self._normalizer = Normalizer(reply)
+        self._normalizer = Normalizer(self.reply)
 
     async def start(self, sink: Sink) -> None:
         self._sink = sink
-        self._call.on_drop = lambda: sink.advance(self._receive, b"")
+        self._call.on_drop = lambda: sink.feed(b"")
         self._connection.send_pieces([frames.header(frames.GENERATE, sum(map(len, self._payload))), *self._payload])
         self._payload = []
         try:
@@ -69,21 +67,21 @@ class Relay:
     def close(self) -> None:
         self._call.on_drop = None
         self._connection.unwatch()
-        if self._reply.finish and not self._frames.buffered:
+        if self.reply.finish and not self._frames.buffered:
             self._dsh.give_back(self._call)
         else:
             self._call.drop()  # closing the connection makes the plugin abort the call
 
     def _on_readable(self, _events: int) -> None:
         if (data := self._connection.receive_now()) is not None:
-            self._connection.pump.soon(partial(self._sink.advance, self._receive, data))
+            self._connection.pump.soon(partial(self._sink.feed, data))
 
-    def _receive(self, data: bytes) -> None:
+    def decode(self, data: bytes) -> None:
         if not data:
             raise failed("TRANSPORT", "DSH went away during the call.")
         self._frames.feed(data)
         try:
-            while not self._reply.finish and (frame := self._frames.next()):
+            while not self.reply.finish and (frame := self._frames.next()):
                 self._normalizer.feed(frame[1])
         except Refused:
             raise over_limit("A chunk of the reply", limits.CHUNK_BYTES) from None

@@ -1,0 +1,53 @@
+"""Decoding a caller's JSON. A refusal names the field and never quotes its value."""
+
+import re
+from typing import TypeVar
+
+import msgspec
+
+from provider_bridge.protocol import limits, raw_json
+from provider_bridge.protocol.failures import Refused, malformed
+from provider_bridge.protocol.steps import Steps
+
+T = TypeVar("T")
+
+
+def parse(decoder: msgspec.json.Decoder[T], body: bytearray) -> Steps[T]:
+    # Each test is cheaper than the next, and a value takes at least two bytes.
+    if len(body) > 2 * limits.JSON_VALUES and (yield from raw_json.most_values(body)) > limits.JSON_VALUES:
+        _check_structure((yield from raw_json.structure(body)))
+    try:
+        return (yield from raw_json.decode(decoder, body))
+    except msgspec.ValidationError as error:
+        raise malformed(_without_values(str(error))) from None
+    except msgspec.DecodeError as error:
+        raise malformed(f"The request is not valid JSON: {error}.") from None
+    except UnicodeDecodeError:
+        raise malformed("The request is not valid UTF-8.") from None
+    except RecursionError:
+        raise too_deep("$") from None
+
+
+def _check_structure(structure: bytes) -> None:
+    """Refuse, before decoding it, a body that would take many times its size to decode."""
+    if b"[" * (limits.NESTING + 1) in structure:
+        raise too_deep("$")
+    if structure.count(b",") + structure.count(b"[") > limits.JSON_VALUES:
+        raise Refused(413, "REQUEST_TOO_LARGE", f"The request is over the limit of {limits.JSON_VALUES:,} JSON values.")
+
+
+def too_deep(where: str) -> Refused:
+    return malformed(f"Nesting is over the limit of {limits.NESTING} levels - at `{where}`")
+
+
+def _without_values(message: str) -> str:
+    problem, at, where = message.rpartition(" - at `$")
+    if not at or not re.fullmatch(r"[\w.\[\]]*`", where):
+        problem, at, where = message, "", ""
+    if problem in ("Invalid value 'image'", "Invalid value 'file'"):
+        problem = "Images and files are not supported"
+    elif problem.startswith("Invalid"):
+        problem = "Unknown value"
+    elif "regex" in problem and problem.startswith("Expected"):
+        problem = "Expected a `str` that is not blank"
+    return f"{problem[:100]}{at}{where}"

@@ -1,0 +1,24 @@
+"""What a source has written of a reply, and the caller has not been sent yet."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from provider_bridge.protocol.chunks import Finish, Reason, Usage
+
+
+class ReplyBuffer(ABC):
+    def __init__(self, secrets: Sequence[str] = ()) -> None:
+        self.secrets = secrets  # to remove from the provider's errors
+        self.usage: Usage | None = None
+        self.finish: Finish | None = None
+        self.size = 0  # bytes of content so far
+
+    def report_usage(self, usage: Usage | None) -> None:
+        self.usage = usage or self.usage
+
+    def fail(self, reason: Reason) -> None:
+        self.finish = Finish(reason)
+
+    @abstractmethod
+    def take(self) -> object:
+        """What was written since the last time."""

@@ -1,0 +1,21 @@
+"""Running a decoder with no provider or daemon, and reading its reply as the daemon would send it."""
+
+from provider_bridge.apis.native.inbound import encode_chunks, last_chunks
+from provider_bridge.protocol.chunks import Finish
+from provider_bridge.protocol.failures import CallFailed
+from tests.support.host import read_reply
+
+
+def decoded(reply, feed, pieces, end=None):
+    chunks = []
+    try:
+        for piece in pieces:
+            if not reply.finish:
+                feed(piece)
+                chunks += reply.take()
+        if not reply.finish:
+            end()
+        finish = reply.finish
+    except CallFailed as error:
+        finish = Finish.failed(error.failure)
+    return read_reply(b"".join(encode_chunks([*chunks, *reply.take(), *last_chunks(finish, reply.usage)])))
