@@ -9,6 +9,7 @@ from functools import cache
 from typing import NamedTuple, Protocol, cast
 
 from provider_bridge.apis.routes import Route, RouteModel
+from provider_bridge.protocol.capabilities import Capabilities
 from provider_bridge.protocol.reply_writer import ReplyWriter
 from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.protocol.steps import Steps
@@ -47,6 +48,9 @@ class Outbound(Protocol):
         """What every request carries, with the key. Names are in lower case."""
 
     def list_models(self, route: Route) -> ModelListing: ...
+
+    def capabilities(self, route: Route, model: RouteModel) -> Capabilities:
+        """The broker refuses a request that asks for more, so `encode` never sees one."""
 
     def encode(self, request: RawRequest, route: Route, model: RouteModel) -> Steps[ProviderRequest]: ...
 

@@ -7,6 +7,7 @@ from provider_bridge.broker.admission import Lease, Limiter, MemoryLimit
 from provider_bridge.broker.call import Call, Responder
 from provider_bridge.broker.listing import Listing
 from provider_bridge.broker.registry import Registry
+from provider_bridge.protocol import capabilities
 from provider_bridge.protocol.failures import PROVIDER_CHANGED, UNAVAILABLE, Refused, explained
 from provider_bridge.protocol.health import PROVIDER_PREFIX, Health
 from provider_bridge.protocol.requests import RawRequest
@@ -60,6 +61,7 @@ class Broker:
     async def generate(self, request: RawRequest, lease: Lease, caller: Connection, responder: Responder) -> None:
         self.catalog()  # refuses while disabled or stopping
         provider = self._registry.resolve(request)
+        capabilities.require(request, provider.capabilities(request.model))
         lease.charge_to(provider.id)
         call = Call(request, provider, caller, responder)
         self._calls.add(call)

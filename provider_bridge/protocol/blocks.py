@@ -4,13 +4,14 @@ Programs hold a block's long strings as `str`. The daemon holds a request's as t
 (`msgspec.Raw`), because it only passes them on, and decoding and encoding them would be most of its work.
 """
 
-from typing import Generic, TypeVar
+from typing import Generic, Literal, TypeVar
 
 import msgspec
 
 from provider_bridge.protocol.records import Name, Record
 
 String = TypeVar("String", str, msgspec.Raw)
+MediaType = Literal["image/png", "image/jpeg", "image/gif", "image/webp"]
 
 
 class Text(Record, Generic[String], tag="text", forbid_unknown_fields=True):
@@ -27,10 +28,18 @@ class ToolCall(Record, Generic[String], tag="tool-call", forbid_unknown_fields=T
     arguments: String  # JSON text, as the model wrote it
 
 
+class Image(Record, Generic[String], tag="image", forbid_unknown_fields=True):
+    """Always inline, since the daemon fetches no URL and reads no file for a request."""
+
+    media_type: MediaType
+    data: String  # base64
+    detail: str | None = None  # OpenAI's hint on resolution
+
+
 class ToolResult(Record, Generic[String], tag="tool-result", forbid_unknown_fields=True):
     tool_call_id: Name
     content: "list[Block[String]]"
     is_error: bool | None = None
 
 
-Block = Text[String] | Reasoning[String] | ToolCall[String] | ToolResult[String]
+Block = Text[String] | Reasoning[String] | Image[String] | ToolCall[String] | ToolResult[String]

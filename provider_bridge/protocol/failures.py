@@ -14,15 +14,18 @@ UNAVAILABLE = "CORDIS_UNAVAILABLE"
 class Refused(BridgeError):
     """The daemon turned a request down, and no provider saw it."""
 
-    def __init__(self, status: int, code: str, message: str, retry_after: int | None = None) -> None:
+    def __init__(
+        self, status: int, code: str, message: str, retry_after: int | None = None, field: str | None = None
+    ) -> None:
         super().__init__(message)
         self.status = status
         self.code = code
         self.retry_after = retry_after  # seconds
+        self.field = field  # of the request, where one is the cause
 
 
-def malformed(message: str) -> Refused:
-    return Refused(400, "INVALID_REQUEST", message)
+def malformed(message: str, field: str | None = None) -> Refused:
+    return Refused(400, "INVALID_REQUEST", message, field=field)
 
 
 def too_large(what: str, limit: int) -> Refused:

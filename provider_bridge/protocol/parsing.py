@@ -44,8 +44,8 @@ def _without_values(message: str) -> str:
     problem, at, where = message.rpartition(" - at `$")
     if not at or not re.fullmatch(r"[\w.\[\]]*`", where):
         problem, at, where = message, "", ""
-    if problem in ("Invalid value 'image'", "Invalid value 'file'"):
-        problem = "Images and files are not supported"
+    if problem in ("Object contains unknown field `attachment`", "Invalid value 'file'"):
+        problem = "Attachments and files are not supported"
     elif problem.startswith("Invalid"):
         problem = "Unknown value"
     elif "regex" in problem and problem.startswith("Expected"):

@@ -3,16 +3,18 @@
 from msgspec import Raw
 
 from provider_bridge.protocol import limits, raw_json
-from provider_bridge.protocol.blocks import Block, ToolCall, ToolResult
+from provider_bridge.protocol.blocks import Block, Image, Reasoning, Text, ToolCall, ToolResult
 from provider_bridge.protocol.failures import Refused, malformed
 from provider_bridge.protocol.parsing import too_deep
-from provider_bridge.protocol.requests import FromModel, FromPlugin, FromTool, RawMessage, RawRequest
+from provider_bridge.protocol.requests import FromModel, FromPlugin, FromTool, NamedTool, RawMessage, RawRequest
 from provider_bridge.protocol.steps import BLOCKS_A_STEP, Steps
 
 # How many arrays and objects of the request lie around each part that can nest.
 _AROUND_PARAMETERS = 3
 _AROUND_REPLAY_STATE = 4
 _AROUND_BLOCK = 4
+
+_LONG_FIELDS: dict[type, str] = {Text: "text", Reasoning: "text", Image: "data", ToolCall: "arguments"}
 
 
 def validate(request: RawRequest) -> Steps[None]:
@@ -23,10 +25,12 @@ def validate(request: RawRequest) -> Steps[None]:
         if tool.name in names:
             raise malformed(f"Tool names must be distinct - at `$.tools[{number}].name`")
         names.add(tool.name)
-        if memoryview(tool.parameters)[0] != ord("{"):
-            raise malformed(f"Expected `object` - at `$.tools[{number}].parameters`")
-        if (yield from raw_json.nests_deeper(tool.parameters, limits.NESTING - _AROUND_PARAMETERS)):
-            raise too_deep(f"$.tools[{number}].parameters")
+        yield from _check_schema(tool.parameters, f"$.tools[{number}].parameters")
+    choice = request.tool_choice
+    if (choice == "required" and not names) or (type(choice) is NamedTool and choice.name not in names):
+        raise malformed("The tool choice asks for a tool that is not among `tools`.")
+    if request.response_format and request.response_format.schema:
+        yield from _check_schema(request.response_format.schema, "$.responseFormat.schema")
     for number, message in enumerate(request.messages):
         weight += 1 + _check_blocks(message.content, _AROUND_BLOCK, number, limits.BLOCKS_IN_A_MESSAGE)
         if weight >= BLOCKS_A_STEP:
@@ -36,6 +40,13 @@ def validate(request: RawRequest) -> Steps[None]:
         state = message.source.replay_state if type(message.source) is FromModel else None
         if state and (yield from raw_json.nests_deeper(state, limits.NESTING - _AROUND_REPLAY_STATE)):
             raise too_deep(f"$.messages[{number}].source.replayState")
+
+
+def _check_schema(schema: Raw, where: str) -> Steps[None]:
+    if memoryview(schema)[0] != ord("{"):
+        raise malformed(f"Expected `object` - at `{where}`")
+    if (yield from raw_json.nests_deeper(schema, limits.NESTING - _AROUND_PARAMETERS)):
+        raise too_deep(where)
 
 
 def _check_message(message: RawMessage, number: int) -> None:
@@ -48,6 +59,8 @@ def _check_message(message: RawMessage, number: int) -> None:
     for block in message.content:
         if type(block) is ToolResult:
             raise malformed(f"A tool result must have a tool source - at `$.messages[{number}].source`")
+        if type(block) is Image and message.role != "user":
+            raise malformed(f"Only a user message may hold an image - at `$.messages[{number}].content`")
         if type(block) is ToolCall and message.role != "assistant":
             raise malformed(f"Only an assistant message may call a tool - at `$.messages[{number}].content`")
 
@@ -71,7 +84,6 @@ def _check_blocks(blocks: list[Block[Raw]], around: int, number: int, allowed: i
             raise too_deep(f"$.messages[{number}].content")
         if isinstance(block, ToolResult):
             count += _check_blocks(block.content, around + 2, number, allowed - count)
-        elif memoryview(block.arguments if isinstance(block, ToolCall) else block.text)[0] != raw_json.QUOTE:
-            field = "arguments" if isinstance(block, ToolCall) else "text"
+        elif memoryview(getattr(block, field := _LONG_FIELDS[type(block)]))[0] != raw_json.QUOTE:
             raise malformed(f"Expected `str` for a block's `{field}` - at `$.messages[{number}].content`")
     return count

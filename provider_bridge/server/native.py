@@ -8,8 +8,9 @@ import msgspec
 from provider_bridge.apis.native.inbound import encode_chunks, last_chunks, parse_request
 from provider_bridge.broker.admission import Lease
 from provider_bridge.broker.broker import Broker
+from provider_bridge.protocol.capabilities import BASIC, missing
 from provider_bridge.protocol.chunks import Chunk, Finish
-from provider_bridge.protocol.failures import Refused
+from provider_bridge.protocol.failures import Refused, malformed
 from provider_bridge.protocol.frames import NoFields
 from provider_bridge.protocol.parsing import parse
 from provider_bridge.protocol.records import encode
@@ -30,6 +31,8 @@ async def catalog(broker: Broker, caller: Connection, http: HttpRequest, lease: 
 
 async def generate(broker: Broker, caller: Connection, http: HttpRequest, lease: Lease) -> None:
     request = await in_turns(parse_request(http.take_body()))
+    for name in missing(request, BASIC):  # Libre WebUI's contract ends there
+        raise malformed(f"/generate does not take `{name}`. Use frames, or one of the APIs under /v1.")
     head = stream_head(http, b"application/x-ndjson", _instance(broker.catalog().instance_id))
     responder = NativeResponder(head, partial(stream_piece, http), stream_piece(http, b""))
     await broker.generate(request, lease, caller, responder)

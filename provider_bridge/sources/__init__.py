@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from typing import Protocol
 
+from provider_bridge.protocol.capabilities import BASIC, Capabilities
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.failures import Failure
 from provider_bridge.protocol.health import Service
@@ -55,6 +56,9 @@ class Provider(ABC):
     @abstractmethod
     async def prepare(self, request: RawRequest) -> UpstreamStream:
         """Do all that can fail before the provider hears of the call."""
+
+    def capabilities(self, model: str) -> Capabilities:
+        return BASIC
 
     def record(self, failure: Failure | None) -> None:  # noqa: B027
         """Told how each call ended, unless its caller left."""

@@ -66,7 +66,7 @@ def depth(value):
         (request(PRIVATE, tools=[TOOL | {"parameters": []}]), "$.tools[0].parameters"),
         (request(PRIVATE, tools=[TOOL | {"execute": "x"}]), "execute"),
         ({"model": "m", "messages": [message(PRIVATE)]}, "provider"),
-        (with_message(content=[{"type": "image", "attachment": {}}]), "Images and files are not supported"),
+        (with_message(content=[{"type": "image", "attachment": {}}]), "Attachments and files are not supported"),
         (with_message(content=[{"type": f"{PRIVATE} - at `$.x`"}]), "$.messages[1].content[0].type"),
         (with_message(content=[{"type": "text", "text": "", "cache": 1}]), "cache"),
         (with_message(content=[{"type": "text", "text": {"role": "system"}}]), "`str` for a block's `text`"),

@@ -5,6 +5,7 @@ from provider_bridge.apis.openai_chat.decoder import ChatDecoder
 from provider_bridge.apis.openai_chat.models import list_models as list_models
 from provider_bridge.apis.openai_chat.request_body import completion_body
 from provider_bridge.apis.routes import Route, RouteModel
+from provider_bridge.protocol.capabilities import BASIC, Capabilities
 from provider_bridge.protocol.reply_writer import ReplyWriter
 from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.protocol.steps import Steps
@@ -12,6 +13,10 @@ from provider_bridge.protocol.steps import Steps
 
 def headers(key: str | None) -> dict[str, str]:
     return {"authorization": f"Bearer {key}"} if key else {}
+
+
+def capabilities(route: Route, model: RouteModel) -> Capabilities:
+    return BASIC
 
 
 def encode(request: RawRequest, route: Route, model: RouteModel) -> Steps[ProviderRequest]:

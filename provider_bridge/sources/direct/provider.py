@@ -4,6 +4,7 @@ from collections.abc import Hashable
 
 from provider_bridge import apis
 from provider_bridge.apis.routes import Route, RouteModel
+from provider_bridge.protocol.capabilities import Capabilities
 from provider_bridge.protocol.catalog import Effort, Model, ReasoningChoices
 from provider_bridge.protocol.failures import CallFailed
 from provider_bridge.protocol.reply_writer import ReplyWriter
@@ -38,6 +39,9 @@ class DirectProvider(Provider):
         endpoint = Endpoint(self._route, self._keys)
         reply = ReplyWriter(endpoint.secrets())
         return DirectStream(self._transport, endpoint, encoded, api.decoder(request, reply), reply)
+
+    def capabilities(self, model: str) -> Capabilities:
+        return apis.outbound(self._route.api).capabilities(self._route, self._models[model])
 
     def can_serve(self) -> bool:
         return bool(self.models) and not self._key_problem()

@@ -3,6 +3,8 @@
 from collections.abc import Hashable
 from functools import partial
 
+from msgspec.structs import astuple
+
 from provider_bridge.protocol import frames, limits, raw_json
 from provider_bridge.protocol.failures import Refused, failed, over_limit
 from provider_bridge.protocol.raw_json import Pieces
@@ -18,19 +20,9 @@ from provider_bridge.wire.connection import Disconnected
 def call_payload(request: RawRequest, revision: int) -> Steps[Pieces]:
     # Some of DSH's adapters turn a system message into a user's, so the prompt goes in its own field.
     system, conversation = split_system(request)
-    fields = {
-        "revision": revision,
-        "provider": request.provider,
-        "model": request.model,
-        "system": system,
-        "tools": request.tools or None,
-        "temperature": request.temperature,
-        "maxTokens": request.max_tokens,
-        "stop": request.stop or None,
-        "reasoningEffort": request.reasoning_effort,
-        "purpose": request.purpose,
-    }
-    return raw_json.with_messages({k: v for k, v in fields.items() if v is not None}, in_slices(conversation))
+    fields = dict(zip(request.__struct_encode_fields__, astuple(request), strict=True))
+    fields |= {"revision": revision, "system": system, "messages": None, "instanceId": None}
+    return raw_json.with_messages({k: v for k, v in fields.items() if v not in (None, [])}, in_slices(conversation))
 
 
 class DshStream:
