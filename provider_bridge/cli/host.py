@@ -35,28 +35,28 @@ def connect(directory: str, route: _Route | None, dry_run: bool, config: str | N
     import textwrap
 
     from provider_bridge import private_socket
-    from provider_bridge.host import connect as host_connect
-    from provider_bridge.host import files as host_files
+    from provider_bridge.host.connect import route_edit, socket_edit, steps_left
+    from provider_bridge.host.files import find_files
     from provider_bridge.protocol.identities import native_id
     from provider_bridge.service import bundle
     from provider_bridge.settings.load import locate_socket
 
-    files, socket_path = host_files.find(directory), locate_socket(config, socket)
+    files, socket_path = find_files(directory), locate_socket(config, socket)
     private_socket.check_path(socket_path)
-    if not files.show_a_host:
+    if not files.look_like_a_host:
         notices.warn(f"{files.settings.parent} shows no sign of Libre WebUI: it has no backend/ and no cordis.*.yml.")
     route, unserved = _as_served(socket_path, route)
-    edits = [host_connect.socket_edit(files.settings, socket_path)]
+    edits = [socket_edit(files.settings, socket_path)]
     if route:
         folder = bundle.bundle_folder(socket_path) if dry_run else bundle.ensure_bundle(socket_path)
-        edits.append(host_connect.route_edit(files.composition, socket_path, folder / "adapter.js", native_id(*route)))
+        edits.append(route_edit(files.composition, socket_path, folder / "adapter.js", native_id(*route)))
 
     for edit in edits:
         would, did = ("Would change", "Changed") if edit.path.exists() else ("Would create", "Created")
         if not dry_run:
             edit.write()
-        if edit.obstacle:
-            click.echo(f"{edit.path} was not changed: {edit.obstacle}\nPut these lines in it yourself:\n")
+        if edit.problem:
+            click.echo(f"{edit.path} was not changed: {edit.problem}\nPut these lines in it yourself:\n")
             click.echo(textwrap.indent(edit.by_hand, "    "))
         elif edit.changes:
             click.echo(f"{would if dry_run else did} {edit.path}:")
@@ -65,15 +65,15 @@ def connect(directory: str, route: _Route | None, dry_run: bool, config: str | N
             click.echo(f"{edit.path} needs no change.\n")
 
     click.echo("Left to do in Libre WebUI:")
-    options.echo_steps(host_connect.steps_left(files, routed=route is not None))
+    options.echo_steps(steps_left(files, routed=route is not None))
     if unserved:
         notices.warn(unserved)
-    if any(edit.obstacle for edit in edits):
+    if any(edit.problem for edit in edits):
         raise SystemExit(1)
 
 
 def _as_served(socket_path: str, route: _Route | None) -> tuple[_Route | None, str | None]:
-    """The route as the catalog splits it, since a provider's id may hold a slash; and what would stop a first call."""
+    """Returns the route as the catalog splits it (a provider's id may hold a slash), and why a call would fail."""
     from provider_bridge import BlockingClient
     from provider_bridge.errors import BridgeError
 
@@ -93,24 +93,25 @@ def _as_served(socket_path: str, route: _Route | None) -> tuple[_Route | None, s
 @options.as_json
 @options.common
 def check(directory: str, as_json: bool, config: str | None, socket: str | None) -> None:
-    """Check the two documents of the Libre WebUI in DIR."""
+    """Check the two config files of the Libre WebUI in DIR."""
     import json
 
-    from provider_bridge.host import check as host_check
-    from provider_bridge.host import files as host_files
+    from provider_bridge.host.check import check_host
+    from provider_bridge.host.files import find_files
     from provider_bridge.settings.load import locate_socket
 
-    files = host_files.find(directory)
-    findings = host_check.check(files, locate_socket(config, socket))
+    files = find_files(directory)
+    findings = check_host(files, locate_socket(config, socket))
+    faults, warnings = ([found.message for found in findings if found.status == kind] for kind in ("fault", "warning"))
     if as_json:
-        click.echo(json.dumps({"ok": not findings.faults, **vars(findings)}, indent=2))
+        click.echo(json.dumps({"ok": not faults, "faults": faults, "warnings": warnings}, indent=2))
     else:
-        for label, found in (("Fault", findings.faults), ("Warning", findings.warnings)):
-            for finding in found:
-                click.echo(f"{label}: {finding}")
-        if not findings.faults:
+        for label, messages in (("Fault", faults), ("Warning", warnings)):
+            for message in messages:
+                click.echo(f"{label}: {message}")
+        if not faults:
             click.echo(f"No fault in {files.settings.parent}: the engine has every row that it needs.")
-    if findings.faults:
+    if faults:
         raise SystemExit(1)
 
 

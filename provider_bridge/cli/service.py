@@ -38,7 +38,7 @@ def unit(config: str | None, socket: str | None) -> None:
 
 
 @click.command()
-@_profile(help="The DSH profile to lend models from. Default: as last installed, or web.")
+@_profile(help="The DSH profile whose models to serve. Default: as last installed, or web.")
 @_dry_run
 @options.common
 def install(config: str | None, socket: str | None, profile: str | None, dry_run: bool) -> None:
@@ -96,7 +96,8 @@ def doctor(config: str | None, socket: str | None, as_json: bool) -> None:
     findings = examine(Target(config, socket))
     faults = sum(finding.status == "fault" for finding in findings)
     if as_json:
-        click.echo(json.dumps({"ok": not faults, "findings": [finding.as_json() for finding in findings]}, indent=2))
+        shown = [dict(zip(("check", "status", "message", "mend"), finding, strict=True)) for finding in findings]
+        click.echo(json.dumps({"ok": not faults, "findings": shown}, indent=2))
     else:
         for check, status, message, fix in findings:
             click.echo(printable(f"{status.upper() if status == 'fault' else status:<8} {check}: {message}"))

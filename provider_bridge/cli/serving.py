@@ -7,7 +7,7 @@ from provider_bridge.cli import options
 _DEMO_PROMPT = "Hello through a private Unix socket, with no port opened and no key copied."
 _NEXT_STEPS = """
 To connect a real model:
-  provider-bridge install        lend the models of your DSH, and start the service
+  provider-bridge install        serve the models of your DSH, and start the service
   provider-bridge init           or write settings for Ollama, a gateway or DeepSeek
   provider-bridge serve --demo   or keep this echo model up, to try a program against it"""
 

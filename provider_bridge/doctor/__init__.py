@@ -1,8 +1,8 @@
-"""`doctor`: walks from the settings to each endpoint. It changes nothing, and calls no model."""
+"""`doctor`: checks each link from the settings to the providers. It changes nothing, and calls no model."""
 
 from provider_bridge.doctor import default_model, dsh, local, providers, service
-from provider_bridge.doctor.findings import Finding, has_fault
 from provider_bridge.errors import SettingsError
+from provider_bridge.findings import Finding, has_fault
 from provider_bridge.service import occupant, systemctl, unit
 from provider_bridge.service.target import Target
 
@@ -20,7 +20,7 @@ def examine(asked: Target) -> list[Finding]:
     found += local.check_private_files()
 
     about_socket = list(local.check_socket(target, asked))
-    causes = {finding.message for finding in found}  # a broken document may be why there is no socket
+    causes = {finding.message for finding in found}  # a broken config file may be why there is no socket
     found += [finding for finding in about_socket if finding.message not in causes]
     if not has_fault(about_socket):
         health = occupant.health(target.socket_path())

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from provider_bridge.doctor.findings import Finding, fault, ok, warning
+from provider_bridge.findings import Finding, fault, ok, warning
 from provider_bridge.protocol.health import Health, Service
 from provider_bridge.service import bundle, dsh_profiles
 from provider_bridge.service.dsh_profiles import Profile

@@ -5,7 +5,7 @@ from pathlib import Path
 import trio
 
 from provider_bridge.apis.routes import Route
-from provider_bridge.doctor.findings import Finding, edit, edit_private, fault, ok, warning
+from provider_bridge.findings import Finding, edit, edit_private, fault, ok, warning
 from provider_bridge.protocol.failures import CallFailed, Failure
 from provider_bridge.settings import paths
 from provider_bridge.settings.keys import Keys
@@ -21,7 +21,7 @@ _NO_SUCH_OPERATION = (400, 404, 405, 501)
 
 
 def ask_all(routes: list[Route], keys: Keys) -> dict[str, Answer]:
-    """By route, all at once. A route with no usable key is left out."""
+    """Asks concurrently, and returns each answer by its route's id. A route with no usable key is left out."""
     answers: dict[str, Answer] = {}
 
     async def ask(transport: Transport, route: Route) -> None:
@@ -46,22 +46,22 @@ def ask_all(routes: list[Route], keys: Keys) -> dict[str, Answer]:
     return answers
 
 
-def judge(name: str, route: Route, answer: Answer, document: Path) -> Finding:
+def judge(name: str, route: Route, answer: Answer, config: Path) -> Finding:
     url = masked_url(route.base_url)
     if isinstance(answer, set):
         # Ollama lists llama3.2 as llama3.2:latest, and Gemini puts models/ before an id.
         listed = answer | {model.removesuffix(":latest").removeprefix("models/") for model in answer}
         if unlisted := [masked_model(model.id) for model in route.models if model.id not in listed]:
-            return warning(name, f"{url} answers, but does not list {', '.join(unlisted)}.", edit(document))
+            return warning(name, f"{url} answers, but does not list {', '.join(unlisted)}.", edit(config))
         return ok(name, f"{url} answers. Models listed: {len(answer):,}.")
 
     if answer.status in _NO_SUCH_OPERATION or answer.code == "MALFORMED_RESPONSE":
         message = f"{url} answers, but has no list of models"
         if route.discover:
-            return fault(name, f"{message}, which `discover` needs. Check baseURL, or list them.", edit(document))
+            return fault(name, f"{message}, which `discover` needs. Check baseURL, or list them.", edit(config))
         return ok(name, f"{message}, so only a call can prove the key and the rest of the URL.")
     is_about_key = answer.code in ("AUTH", "QUOTA") and route.api_key_env
-    fix = edit_private(paths.keys_file()) if is_about_key else edit(document)
+    fix = edit_private(paths.keys_file()) if is_about_key else edit(config)
     # A key that may not list models may still call them.
     report = warning if answer.code == "RATE_LIMIT" or (answer.status == 403 and not route.discover) else fault
     return report(name, f"{url}: {answer.message} ({answer.code})", fix)

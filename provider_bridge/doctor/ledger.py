@@ -1,4 +1,4 @@
-"""What fixes a ledger that the daemon cannot write, going by the file itself."""
+"""Inspects a ledger that the daemon cannot write, to choose the command that fixes it."""
 
 import shlex
 import sqlite3

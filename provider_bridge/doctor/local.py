@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from provider_bridge import private_socket
-from provider_bridge.doctor.findings import Finding, edit, fault, ok, warning
 from provider_bridge.errors import SettingsError, UnsafeSocket
+from provider_bridge.findings import Finding, edit, fault, ok, warning
 from provider_bridge.protocol.health import PROVIDER_PREFIX
 from provider_bridge.service import unit_variables
 from provider_bridge.service.target import Target
@@ -60,7 +60,7 @@ def check_socket(target: Target, asked: Target) -> Iterator[Finding]:
         better = error.better_path or str(paths.state_dir().resolve() / "run/llm.sock")
         yield fault("socket", str(error), error.fix or target._replace(socket=better).command("install"))
         return
-    yield ok("socket", f"{path} keeps the rules on path, owner and mode.")
+    yield ok("socket", f"{path}: path and permissions are correct.")
     if target != asked:
         message = "The service has options of its own, which were followed here. Other commands need them too."
         yield warning("socket", message, target.command("models"))
@@ -71,4 +71,4 @@ def fix_at_origin(message: str, target: Target) -> str:
     origin = re.match(r"\w*", message)
     if origin and origin[0] in variables.ALL:
         return f"unset {origin[0]}"
-    return edit(target.document) if os.path.lexists(target.document) else target.command("init")
+    return edit(target.config_path) if os.path.lexists(target.config_path) else target.command("init")

@@ -1,11 +1,11 @@
-"""Each provider: a direct route's key, and the daemon's own word on it and on DSH's."""
+"""Each provider: a direct route's key and endpoint, and the state that the daemon reports for it."""
 
 from collections.abc import Iterator
 from pathlib import Path
 
 from provider_bridge.apis.routes import Route
 from provider_bridge.doctor import endpoints
-from provider_bridge.doctor.findings import Finding, edit, edit_private, fault, has_fault, ok, warning
+from provider_bridge.findings import Finding, edit, edit_private, fault, has_fault, ok, warning
 from provider_bridge.protocol.failures import CallFailed
 from provider_bridge.protocol.health import PROVIDER_PREFIX, Health, Service
 from provider_bridge.service import dsh_profiles, unit_variables
@@ -23,18 +23,18 @@ def check(target: Target, settings: Settings, health: Health | None, has_unit: b
     answers = endpoints.ask_all(list(settings.routes.values()), keys)
     for route in settings.routes.values():
         if keys.problem and route.id not in answers:
-            continue  # its key may be in the file that is at fault, which has its own finding
+            continue  # its key may be in the broken key file, which has its own finding
         name, part = PROVIDER_PREFIX + masked(route.id), served.get(route.id)
         found = list(_check_key(name, route, keys, part, has_unit))
         if route.id in answers:
-            found.append(endpoints.judge(name, route, answers[route.id], target.document))
+            found.append(endpoints.judge(name, route, answers[route.id], target.config_path))
         yield from found
         if health and not has_fault(found):
             yield from _check_served(name, part, target)
 
     for provider, part in served.items():
         if provider not in settings.routes and provider not in settings.skipped_routes:
-            yield _check_lent(PROVIDER_PREFIX + masked(provider), part)
+            yield _check_from_dsh(PROVIDER_PREFIX + masked(provider), part)
 
 
 def _check_key(name: str, route: Route, keys: Keys, part: Service | None, has_unit: bool) -> Iterator[Finding]:
@@ -69,10 +69,10 @@ def _check_served(name: str, part: Service | None, target: Target) -> Iterator[F
         yield fault(name, "The daemon does not serve it, so it runs with other settings.", target.command("install"))
     elif part.state != "ready":
         report = fault if part.state == "failed" else warning
-        yield report(name, f"The daemon says: {part.detail}", edit(target.document))
+        yield report(name, f"The daemon says: {part.detail}", edit(target.config_path))
 
 
-def _check_lent(name: str, part: Service) -> Finding:
+def _check_from_dsh(name: str, part: Service) -> Finding:
     if part.state == "ready":
         return ok(name, "The daemon serves it. It is not in these settings, so its key and endpoint were not tried.")
     profile = next(iter(dsh_profiles.set_up_by_install()), dsh_profiles.Profile(dsh_profiles.DEFAULT))

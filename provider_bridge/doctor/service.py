@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from provider_bridge import __version__
 from provider_bridge.doctor import ledger, local
-from provider_bridge.doctor.findings import Finding, edit, fault, ok, warning
+from provider_bridge.findings import Finding, edit, fault, ok, warning
 from provider_bridge.protocol.health import Health
 from provider_bridge.service import occupant, systemctl, unit, unit_variables
 from provider_bridge.service.target import Target
@@ -33,8 +33,8 @@ def _check_file(target: Target, installed: unit.Installed) -> Iterator[Finding]:
         yield warning("unit", message, shlex.join(systemctl.command("edit", unit.NAME)))
     elif not os.access(installed.command[0], os.X_OK):
         yield fault("unit", f"It runs {installed.command[0]}, which is gone.", install)
-    elif (document := installed.option("--config")) and not os.path.exists(document):
-        yield fault("unit", f"It reads {document}, which is gone, so its next start will fail.", install)
+    elif (config := installed.option("--config")) and not os.path.exists(config):
+        yield fault("unit", f"It reads {config}, which is gone, so its next start will fail.", install)
     elif served != target.socket_path():
         yield fault("unit", f"It serves {served}, but the socket in force is {target.socket_path()}.", install)
     elif installed.text != target.unit_text():
@@ -62,9 +62,9 @@ def check_daemon(target: Target, health: Health | None, is_managed: bool) -> Ite
     start = target.command("install" if is_managed else "serve")
     if not health:
         if occupant.is_listening(path):
-            yield fault("daemon", *occupant.stranger(path))
-        elif leftover := occupant.leftover(path):
-            yield fault("daemon", f"It is not running. {leftover.message}", f"{leftover.fix} && {start}")
+            yield fault("daemon", *occupant.foreign_listener(path))
+        elif stale := occupant.stale_socket(path):
+            yield fault("daemon", f"It is not running. {stale.message}", f"{stale.fix} && {start}")
         else:
             yield fault("daemon", f"It is not running: nothing listens on {path}.", start)
         return
@@ -76,7 +76,7 @@ def check_daemon(target: Target, health: Health | None, is_managed: bool) -> Ite
 
 
 def check_parts(target: Target, health: Health, earlier: list[Finding]) -> Iterator[Finding]:
-    """The daemon's own word on its settings and its ledger."""
+    """The problems that the daemon reports with its settings and its ledger."""
     for part in health.services:
         if part.state not in ("degraded", "failed"):
             continue
@@ -87,9 +87,9 @@ def check_parts(target: Target, health: Health, earlier: list[Finding]) -> Itera
             # A fault that has been counted is told again only for what the daemon keeps in force meanwhile.
             faults = (found for found in earlier if found.status == "fault")
             fix = next((found.fix for found in faults if found.message.removeprefix(local.SKIPPED) in message), None)
-            yield warning("daemon", message, fix) if fix else fault("daemon", message, edit(target.document))
+            yield warning("daemon", message, fix) if fix else fault("daemon", message, edit(target.config_path))
 
 
 def not_ready(target: Target, health: Health) -> Finding:
-    adding_route = edit(target.document) if target.document.exists() else target.command("init")
+    adding_route = edit(target.config_path) if target.config_path.exists() else target.command("init")
     return fault("daemon", health.error or "", adding_route if health.enabled else target.command("enable"))

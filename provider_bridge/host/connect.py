@@ -6,9 +6,9 @@ from pathlib import Path
 
 from provider_bridge import atomic
 from provider_bridge.errors import SettingsError
-from provider_bridge.host import files as host_files
-from provider_bridge.host import rows as host_rows
-from provider_bridge.host.rows import ADAPTER_ID, BRIDGE_ID
+from provider_bridge.host import composition
+from provider_bridge.host.composition import ADAPTER_ID, BRIDGE_ID
+from provider_bridge.host.files import HostFiles, read_or_empty
 from provider_bridge.settings import variables, yaml_file
 from provider_bridge.settings.editing import KeyPath, UnsafeEdit, block, with_value
 from provider_bridge.settings.masking import masked
@@ -17,13 +17,13 @@ from provider_bridge.settings.values import Value
 
 @dataclass
 class Edit:
-    """All of one file's changes, or none of them."""
+    """The changes to one file. Either all of them are written, or none."""
 
     path: Path
-    by_hand: str  # the lines to add, should the edit not be made
+    by_hand: str  # the lines for the user to add if the edit cannot be made
     text: str = ""
     changes: list[str] = field(default_factory=list)  # not a diff, whose other lines could hold secrets
-    obstacle: str | None = None
+    problem: str | None = None  # why the file was left alone
 
     def set(self, keys: KeyPath, value: object, shown: str, old: Value | None = None) -> None:
         edited = with_value(self.text, self.path, keys, value)
@@ -35,21 +35,21 @@ class Edit:
         self.changes += [f"+ {line}" for line in (f"{shown}: {value}" if shown else block([value])).splitlines()]
 
     def write(self) -> None:
-        if self.changes and not self.obstacle:
+        if self.changes and not self.problem:
             try:
                 atomic.replace(self.path, self.text)
             except OSError as error:
-                self.obstacle = f"it cannot be written: {error.strerror}"
+                self.problem = f"it cannot be written: {error.strerror}"
 
 
 def socket_edit(path: Path, socket_path: str) -> Edit:
     edit = Edit(path, yaml_file.socket_section(socket_path))
     try:
-        edit.text = host_files.read(path)
+        edit.text = read_or_empty(path)
         old = yaml_file.parse(edit.text, path)["nativeProvider"]["socketPath"]
         edit.set(old.path, socket_path, old.name, old)
     except (SettingsError, UnsafeEdit) as error:
-        edit.obstacle = str(error)
+        edit.problem = str(error)
     return edit
 
 
@@ -60,8 +60,8 @@ def route_edit(path: Path, socket_path: str, adapter: Path, model: str) -> Edit:
     config_lines = textwrap.indent(block({"config": defaults}), "  ")
     edit = Edit(path, f"{block([row])}\n# and in the {BRIDGE_ID} row:\n{config_lines}")
     try:
-        rows = host_rows.read_rows(path)
-        edit.text = host_files.read(path)
+        rows = composition.read_rows(path)
+        edit.text = read_or_empty(path)
         bridge, ours = _only_row(rows, BRIDGE_ID), _only_row(rows, ADAPTER_ID)
         if bridge is None:
             raise UnsafeEdit(f"it has no row with `id: {BRIDGE_ID}`")
@@ -75,11 +75,11 @@ def route_edit(path: Path, socket_path: str, adapter: Path, model: str) -> Edit:
         for key, value in defaults.items():
             _set_in_row(edit, bridge["config"][key], BRIDGE_ID, value)
     except (SettingsError, UnsafeEdit) as error:
-        edit.obstacle = str(error)
+        edit.problem = str(error)
     return edit
 
 
-def steps_left(files: host_files.HostFiles, routed: bool) -> list[str]:
+def steps_left(files: HostFiles, routed: bool) -> list[str]:
     steps = [
         f"Restart it, as the same user as the daemon, and with {variables.SOCKET} unset.",
         "As an administrator, turn on the Cordis Engine in Settings, and Agent CLI models too for Chat.",
@@ -93,10 +93,10 @@ def steps_left(files: host_files.HostFiles, routed: bool) -> list[str]:
 
 
 def _only_row(rows: list[Value], row_id: str) -> Value | None:
-    found = host_rows.with_id(rows, row_id)
+    found = composition.with_id(rows, row_id)
     if len(found) > 1:
         raise UnsafeEdit(f"it has {len(found)} rows with `id: {row_id}`")
-    if found and host_rows.is_disabled(found[0]):
+    if found and composition.is_disabled(found[0]):
         raise UnsafeEdit(f"its {row_id} row is disabled; remove `disabled` at {found[0]['disabled'].origin}")
     return found[0] if found else None
 

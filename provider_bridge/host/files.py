@@ -1,4 +1,4 @@
-"""Where a Libre WebUI keeps its two documents."""
+"""Where a Libre WebUI keeps its two config files."""
 
 import os
 from pathlib import Path
@@ -13,24 +13,24 @@ class HostFiles(NamedTuple):
     composition: Path
 
     @property
-    def show_a_host(self) -> bool:
+    def look_like_a_host(self) -> bool:
         folder = self.settings.parent
-        return folder.name == "backend" or _has_documents(folder)
+        return folder.name == "backend" or _has_config_files(folder)
 
 
-def find(directory: str) -> HostFiles:
-    """A checkout keeps them in `backend`, so its root will do too."""
+def find_files(directory: str) -> HostFiles:
+    """`directory` holds the files, or is a checkout whose `backend` does."""
     folder = Path(os.path.abspath(os.path.expanduser(directory)))
     if not folder.is_dir():
         raise BridgeError(f"{folder} is not a directory. Name the one that holds Libre WebUI's {paths.CONFIG_NAME}.")
-    if not _has_documents(folder) and (folder / "backend").is_dir():
+    if not _has_config_files(folder) and (folder / "backend").is_dir():
         folder /= "backend"
     return HostFiles(folder / paths.CONFIG_NAME, folder / "cordis.patch.yml")
 
 
-def read(path: Path) -> str:
+def read_or_empty(path: Path) -> str:
     return yaml_file.read_text(path) if os.path.lexists(path) else ""
 
 
-def _has_documents(folder: Path) -> bool:
+def _has_config_files(folder: Path) -> bool:
     return any(folder.glob("cordis.*.yml"))

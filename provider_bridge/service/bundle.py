@@ -45,7 +45,7 @@ def bundle_folder(socket_path: str) -> Path:
 
 
 def outdated_files(folder: Path, socket_path: str) -> dict[str, bytes]:
-    """What this release would write, where the bundle in the folder differs."""
+    """This release's version of each file that is missing from the folder or differs."""
     return {
         name: content
         for name, content in bundle_files(socket_path).items()

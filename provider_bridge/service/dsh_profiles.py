@@ -30,7 +30,7 @@ class Profile:
         return package in manifest.dependencies
 
     def bundle_folder(self) -> Path:
-        """Where its copy of our bundle really is."""
+        """The folder that the profile's link to our bundle resolves to."""
         return Path(os.path.realpath(self.folder / "node_modules" / bundle.PACKAGE))
 
     def links_to(self, folder: Path) -> bool:
@@ -49,7 +49,7 @@ def having(package: str) -> list[Profile]:
 
 
 def set_up_by_install() -> list[Profile]:
-    """Not those that were given a bundle by hand, which may be for another daemon."""
+    """Leaves out profiles that were given a bundle by hand, since that may be for another daemon."""
     state_dir = paths.state_dir().resolve()
     return [profile for profile in having(bundle.PACKAGE) if profile.bundle_folder().parent == state_dir]
 

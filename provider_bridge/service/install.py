@@ -1,4 +1,4 @@
-"""`install`: the bundle, the DSH profile and the service. Each part does only what is not so already."""
+"""`install`: the bundle, the DSH profile and the service. Each part skips what is already done."""
 
 import os
 import shlex
@@ -19,7 +19,7 @@ from provider_bridge.settings.keys import Keys
 from provider_bridge.settings.schema import Settings
 from provider_bridge.settings.yaml_file import socket_section
 
-_SETTLING_SECONDS = 3  # DSH reconnects within 2
+_RECONNECT_SECONDS = 3  # DSH takes up to 2
 
 
 def install(asked: Target, profile: str | None, work: Worklog) -> None:
@@ -33,11 +33,11 @@ def install(asked: Target, profile: str | None, work: Worklog) -> None:
 
     named = [Profile(profile)] if profile else dsh_profiles.set_up_by_install()
     with work.part():
-        _lend_dsh(named or [Profile(dsh_profiles.DEFAULT)], socket_path, work)
+        _add_bundle(named or [Profile(dsh_profiles.DEFAULT)], socket_path, work)
     with work.part():
         _set_up_service(target, installed, work)
     if removal := dsh_profiles.removal_of_original():
-        work.leave("Take the original plugin out of DSH, and restart DSH. By default both use one socket:", removal)
+        work.advise("Take the original plugin out of DSH, and restart DSH. By default both use one socket:", removal)
     if systemctl.is_present():
         _tell_what_only_the_shell_has(settings, work)
     if not work.errors:
@@ -56,7 +56,7 @@ def _check_unit_can_be_written(target: Target, settings: Settings, installed: un
             raise SettingsError(f"{advice} Without it the service would call another endpoint, so nothing was changed.")
 
 
-def _lend_dsh(profiles: list[Profile], socket_path: str, work: Worklog) -> None:
+def _add_bundle(profiles: list[Profile], socket_path: str, work: Worklog) -> None:
     folder = bundle.bundle_folder(socket_path)
     if "\\" in str(folder):
         raise BridgeError(f"DSH cannot link to {folder}: pnpm reads a backslash as a slash. Change XDG_STATE_HOME.")
@@ -71,9 +71,9 @@ def _lend_dsh(profiles: list[Profile], socket_path: str, work: Worklog) -> None:
         elif shutil.which("dsh"):
             work.run(adding)
         else:
-            work.leave("dsh is not on the PATH. To lend DSH's models, run this and restart DSH:", shlex.join(adding))
+            work.advise("dsh is not on the PATH. To serve DSH's models, run this and restart DSH:", shlex.join(adding))
             continue
-        work.leave("Start or restart DSH, so that it loads the bundle:", profile.boot_command())
+        work.advise("Start or restart DSH, so that it loads the bundle:", profile.boot_command())
 
 
 def _set_up_service(target: Target, installed: unit.Installed, work: Worklog) -> None:
@@ -90,9 +90,9 @@ def _set_up_service(target: Target, installed: unit.Installed, work: Worklog) ->
     listening = occupant.is_listening(socket_path)
     health = occupant.health(socket_path)
     if listening and not (health or is_serving):
-        raise _blocked(occupant.stranger(socket_path), target)
+        raise _blocked(occupant.foreign_listener(socket_path), target)
     if state is None:
-        _leave_starting(target, listening, work)
+        _tell_how_to_start(target, listening, work)
         return
     if listening and not is_serving:
         raise BridgeError(
@@ -106,10 +106,10 @@ def _set_up_service(target: Target, installed: unit.Installed, work: Worklog) ->
 
 
 def _write_unit(target: Target, installed: unit.Installed, work: Worklog) -> bool:
-    """Whether the file changes."""
+    """Returns whether the file changed."""
     text, path = target.unit_text(), unit.path()
     if installed.condition == "edited":
-        work.leave(
+        work.advise(
             f"{path} has been edited, so it was not renewed. Move your changes to a drop-in, then renew it:",
             shlex.join(systemctl.command("edit", unit.NAME)),
             f"rm {shlex.quote(str(path))} && {target.command('install')}",
@@ -134,19 +134,19 @@ def _write_unit(target: Target, installed: unit.Installed, work: Worklog) -> boo
 
 
 def _started_before_last_change(socket_path: str) -> bool:
-    """By the files' times, since two installs from git can have one version number."""
+    """Compares file times, because two installs from git can have the same version number."""
     files = [unit.path(), *Path(provider_bridge.__file__).parent.rglob("*.py")]
     return os.stat(socket_path).st_mtime_ns < max(file.stat().st_ctime_ns for file in files)
 
 
 def _restart(target: Target, state: systemctl.State, work: Worklog) -> None:
     if state.has_failed:
-        work.run(systemctl.command("reset-failed", unit.NAME))  # it may have used up its starts
+        work.run(systemctl.command("reset-failed", unit.NAME))  # it may have reached StartLimitBurst
     try:
         work.run(systemctl.command("restart", unit.NAME))  # returns once the daemon has said that it is ready
     except BridgeError as error:
-        if leftover := occupant.leftover(target.socket_path()):
-            raise _blocked(leftover, target) from None
+        if stale := occupant.stale_socket(target.socket_path()):
+            raise _blocked(stale, target) from None
         raise BridgeError(f"{error}\nSee why: {systemctl.SHOW_LOG}") from None
 
 
@@ -157,7 +157,7 @@ def _blocked(obstacle: occupant.Obstacle, target: Target) -> BridgeError:
 def _await_health(socket_path: str, before: Health | None) -> Health:
     """Give DSH a moment to come back, and routes to list their models."""
     awaited = {service.name for service in before.services if service.state == "ready"} if before else set()
-    deadline = time.monotonic() + _SETTLING_SECONDS
+    deadline = time.monotonic() + _RECONNECT_SECONDS
     while health := occupant.health(socket_path):
         pending = [
             service
@@ -176,37 +176,37 @@ def _report_health(target: Target, health: Health, work: Worklog) -> None:
         if service.state in ("degraded", "failed"):
             work.say(f"  {service.name}: {service.detail}")
     if not health.enabled:
-        work.leave("The bridge is disabled. Turn it on:", target.command("enable"))
+        work.advise("The bridge is disabled. Turn it on:", target.command("enable"))
     elif not health.ready:
-        work.leave("It has no model until DSH attaches. To serve an endpoint directly:", target.command("init"))
+        work.advise("It has no model until DSH attaches. To serve an endpoint directly:", target.command("init"))
 
 
-def _leave_starting(target: Target, is_running: bool, work: Worklog) -> None:
+def _tell_how_to_start(target: Target, is_running: bool, work: Worklog) -> None:
     cause = "No systemd user manager answers" if systemctl.is_present() else "systemd was not found"
-    work.leave(f"{cause}. {'Restart' if is_running else 'Run'} the daemon yourself:", target.command("serve"))
+    work.advise(f"{cause}. {'Restart' if is_running else 'Run'} the daemon yourself:", target.command("serve"))
     if systemctl.is_present():
         enabling = shlex.join(systemctl.command("enable", "--now", str(unit.path())))
-        work.leave("Or start the service from a login session, which has a manager:", enabling)
+        work.advise("Or start the service from a login session, which has a manager:", enabling)
 
 
 def _tell_what_only_the_shell_has(settings: Settings, work: Worklog) -> None:
     keys = Keys()
     if keys.problem:
-        work.leave(keys.problem)
+        work.advise(keys.problem)
     for name in sorted({route.api_key_env for route in settings.routes.values() if route.api_key_env}):
         source = keys.source(name)
         if source.in_environment and not source.line:
-            work.leave(
+            work.advise(
                 f"Only this shell has {name}, and the service will not see it. Copy it to the key file:",
                 unit_variables.saving_command(name, Path(keys.path)),
             )
     for name, advice in unit_variables.left_behind().items():
         saving = unit_variables.saving_command(name, unit_variables.private_file())
-        work.leave(advice, saving, shlex.join(systemctl.command("restart", unit.NAME)))
+        work.advise(advice, saving, shlex.join(systemctl.command("restart", unit.NAME)))
 
 
 def _tell_host_settings(target: Target, work: Worklog) -> None:
     setting = socket_section(target.socket_path())
     connecting = target.command("host", "connect", "DIR")
-    work.leave(f"Put this in Libre WebUI's cordis.config.yml, or let `{connecting}` do it:", *setting.splitlines())
-    work.leave("Check the whole chain:", target.command("doctor"))
+    work.advise(f"Put this in Libre WebUI's cordis.config.yml, or let `{connecting}` do it:", *setting.splitlines())
+    work.advise("Check the whole chain:", target.command("doctor"))

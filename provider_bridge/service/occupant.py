@@ -36,8 +36,8 @@ def health(path: str) -> Health | None:
         return None
 
 
-def stranger(path: str) -> Obstacle:
-    """For a listener that gave no health."""
+def foreign_listener(path: str) -> Obstacle:
+    """Describes a listener that did not answer a health request."""
     if removal := dsh_profiles.removal_of_original():
         message = f"The original plugin, {dsh_profiles.ORIGINAL_PLUGIN}, holds {path}. Remove it, and restart DSH."
         return Obstacle(message, removal)
@@ -48,7 +48,7 @@ def stranger(path: str) -> Obstacle:
     )
 
 
-def leftover(path: str) -> Obstacle | None:
+def stale_socket(path: str) -> Obstacle | None:
     """A stale socket that the daemon would refuse to replace."""
     if os.path.lexists(path) and not is_listening(path) and not ownership.is_ours(path):
         message = f"{path} is left from a process that died. The daemon replaces only a socket that it made itself."

@@ -11,7 +11,7 @@ _LINES_SHOWN = 8
 
 
 def run(command: list[str]) -> str:
-    """Returns what it printed. If it fails, the error has its last words."""
+    """Returns what it printed. If it fails, the error quotes the end of its output."""
     shown = shlex.join(command)
     try:
         done = subprocess.run(command, input="", capture_output=True, errors="replace", timeout=_TIMEOUT_SECONDS)
@@ -20,6 +20,6 @@ def run(command: list[str]) -> str:
     except subprocess.TimeoutExpired:
         raise BridgeError(f"`{shown}` did not end within {_TIMEOUT_SECONDS} s.") from None
     if done.returncode:
-        last_words = "\n".join((done.stdout + done.stderr).strip().splitlines()[-_LINES_SHOWN:])
-        raise BridgeError(f"`{shown}` failed:\n{textwrap.indent(last_words, '  ')}")
+        ending = "\n".join((done.stdout + done.stderr).strip().splitlines()[-_LINES_SHOWN:])
+        raise BridgeError(f"`{shown}` failed:\n{textwrap.indent(ending, '  ')}")
     return done.stdout

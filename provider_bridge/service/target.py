@@ -1,4 +1,4 @@
-"""The document and socket that `unit`, `install` and `doctor` are about."""
+"""The config file and socket that `unit`, `install` and `doctor` are about."""
 
 import os
 import shlex
@@ -19,18 +19,18 @@ class Target(NamedTuple):
     socket: str | None
 
     def or_as_installed(self) -> "Target":
-        """Where only a default would decide, keep the unit's choice, so that an upgrade moves nothing by omission."""
+        """Fill in omitted options from the installed unit, so that an upgrade keeps its config file and socket."""
         config, socket = self
         installed = unit.installed()
         earlier_config, earlier_socket = installed.option("--config"), installed.option("--socket")
-        if not config and self.document == paths.default_config():
+        if not config and self.config_path == paths.default_config():
             config = earlier_config
         if socket is None and earlier_socket != paths.default_socket() and _names_no_socket(config):
             socket = earlier_socket
         return Target(config, socket)
 
     @property
-    def document(self) -> Path:
+    def config_path(self) -> Path:
         return config_path(self.config)
 
     def settings(self) -> Settings:
@@ -40,10 +40,10 @@ class Target(NamedTuple):
         return locate_socket(self._present_config(), self.socket)
 
     def unit_text(self) -> str:
-        return unit.text(self.document, self.socket_path())
+        return unit.text(self.config_path, self.socket_path())
 
     def options(self) -> list[str]:
-        config = ["--config", str(self.document)] if self.config else []
+        config = ["--config", str(self.config_path)] if self.config else []
         return config + (["--socket", self.socket] if self.socket else [])
 
     def command(self, *words: str) -> str:
@@ -51,12 +51,12 @@ class Target(NamedTuple):
         return shlex.join(["provider-bridge", *words, *self.options()])
 
     def _present_config(self) -> str | None:
-        """Going on with the defaults in place of the service's document would drop every route."""
+        """Raises if the service's config file is gone, because falling back to the defaults would drop every route."""
         if self.config and not os.path.exists(self.config) and self.config == unit.installed().option("--config"):
             raise SettingsError(
                 f"{self.config}: no such file, though the service reads it and cannot start without it. "
                 "Put it back, or give its new place to `provider-bridge install --config`.",
-                fix=f"find ~ -name {shlex.quote(self.document.name)}",
+                fix=f"find ~ -name {shlex.quote(self.config_path.name)}",
             )
         return self.config
 

@@ -21,7 +21,7 @@ def uninstall(profile: str | None, work: Worklog) -> None:
     work.say(f"Settings and keys stay in {paths.config_dir()}, and usage in {paths.state_dir()}")
     # Nothing records which hosts load the adapter from a bundle, and their engines would fail without the file.
     if folders := sorted(map(str, paths.state_dir().glob("bundle-*"))):
-        work.leave(
+        work.advise(
             "If `host connect --route` gave a Libre WebUI the dsh-native row, take that out. Then the bundle can go:",
             shlex.join(["rm", "-r", *folders]),
         )
@@ -43,7 +43,7 @@ def _remove_service(work: Worklog) -> None:
         if (link := path.parent / "default.target.wants" / unit.NAME).is_symlink():
             work.do(f"remove {link}", link.unlink)
         stopping = shlex.join(systemctl.command("stop", unit.NAME))
-        work.leave("No systemd user manager answers. If the service runs in a login session, stop it there:", stopping)
+        work.advise("No systemd user manager answers. If the service runs in a login session, stop it there:", stopping)
 
     if installed.condition == "edited":
         copy = next(name for number in count(1) if not os.path.lexists(name := f"{path}.edited-{number}"))
@@ -60,6 +60,6 @@ def _remove_from_profile(profile: Profile, work: Worklog) -> None:
         work.say(f"DSH's profile {profile.name} does not have the bundle")
     elif shutil.which("dsh"):
         work.run(removal)
-        work.leave(f"Restart DSH's profile {profile.name}, if it is running.")
+        work.advise(f"Restart DSH's profile {profile.name}, if it is running.")
     else:
-        work.leave("dsh is not on the PATH. To take the bundle out of DSH, run:", shlex.join(removal))
+        work.advise("dsh is not on the PATH. To take the bundle out of DSH, run:", shlex.join(removal))

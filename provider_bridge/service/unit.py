@@ -58,7 +58,7 @@ WantedBy=default.target
 
 
 class Installed(NamedTuple):
-    """The file at `path()`. Only an intact one may be shown: a person may have put a key in the others."""
+    """The file at `path()`. Print its text only if it is intact: the user may have put a key in an edited one."""
 
     condition: Literal["absent", "intact", "edited", "foreign"]
     text: str = ""
@@ -82,13 +82,13 @@ def path() -> Path:
     return paths.config_home() / "systemd/user" / NAME
 
 
-def text(document: Path, socket_path: str) -> str:
+def text(config: Path, socket_path: str) -> str:
     from provider_bridge.daemon import GRACE_SECONDS  # commands that only read the unit need not load the daemon
 
     # -P keeps the working directory off the import path.
     command = [sys.executable, "-P", "-m", "provider_bridge", "serve", "--socket", socket_path]
-    if document != paths.default_config():  # that one may be absent, which --config does not allow
-        command += ["--config", str(document)]
+    if config != paths.default_config():  # that one may be absent, which --config does not allow
+        command += ["--config", str(config)]
     assignments = (unit_syntax.assignment(name, value) for name, value in unit_variables.carried().items())
     body = _BODY.format(
         command=unit_syntax.command_line(command),

@@ -1,4 +1,4 @@
-"""The account that `install` and `uninstall` give of themselves, and the one place that knows about a dry run."""
+"""Runs and prints the steps of `install` and `uninstall`. In a dry run it only prints them."""
 
 import shlex
 from collections.abc import Callable, Iterator
@@ -27,7 +27,7 @@ class Worklog:
     def run(self, command: list[str]) -> None:
         self.do(f"run: {shlex.join(command)}", partial(programs.run, command))
 
-    def leave(self, advice: str, *commands: str) -> None:
+    def advise(self, advice: str, *commands: str) -> None:
         self.left_to_do.append("\n  ".join((advice, *commands)))
 
     @contextmanager

@@ -8,7 +8,7 @@ from tests.host.samples import BRIDGE_ROW, COMPOSITION, PACKAGES
 
 @pytest.fixture
 def check(cli, host):
-    """Checks a connected host, after one replacement in one of its documents."""
+    """Checks a connected host, after one replacement in one of its config files."""
     cli("host", "connect", host, "--route", "p/m")
 
     def check(name="patch", old="", new=""):
@@ -97,7 +97,7 @@ def test_an_adapter_that_is_gone(bridge, check):
     assert "adapter.js, which does not exist" in check()["faults"][0]
 
 
-def test_both_documents_are_checked_even_when_one_is_broken(cli, host):
+def test_both_files_are_checked_even_when_one_is_broken(cli, host):
     (host / "cordis.config.yml").write_text(COMPOSITION)
     (host / "cordis.patch.yml").unlink()
     shown = cli("host", "check", host).stdout

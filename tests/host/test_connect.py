@@ -75,7 +75,7 @@ def test_a_failed_write_leaves_the_folder_as_it_was(cli, host):
     assert "    nativeProvider:\n      socketPath: " in result.stdout
 
 
-def test_a_new_host_gets_a_document(bridge, cli):
+def test_a_new_host_gets_a_config_file(bridge, cli):
     (folder := bridge.home / "new").mkdir()
     assert "Copy its cordis.patch.example.yml" in cli("host", "connect", folder).stdout
     assert (folder / "cordis.config.yml").read_text() == f"nativeProvider:\n  socketPath: {bridge.socket}\n"
@@ -138,7 +138,7 @@ def test_a_directory_with_no_sign_of_a_host_gets_a_warning(bridge, cli):
     assert "no sign of Libre WebUI" in result.stderr
 
 
-def test_a_checkout_with_no_documents_yet_gets_one_in_its_backend(bridge, cli):
+def test_a_checkout_with_no_config_files_yet_gets_one_in_its_backend(bridge, cli):
     (backend := bridge.home / "checkout/backend").mkdir(parents=True)
     assert "no sign" not in cli("host", "connect", backend.parent).stderr
     assert list(backend.parent.rglob("*.yml")) == [backend / "cordis.config.yml"]

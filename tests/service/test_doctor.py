@@ -81,7 +81,7 @@ def test_a_fault_is_named_and_its_command_fixes_it(installed, manager, plant, ch
     assert Report(installed).faults == []
 
 
-def test_a_broken_document_hides_only_what_depends_on_it(installed, manager):
+def test_a_broken_config_file_hides_only_what_depends_on_it(installed, manager):
     installed.document.write_text("model:\n\tprovider: none\n")
     manager.service.process.send_signal(signal.SIGHUP)
     eventually(lambda: "settings" in installed.services())
@@ -228,12 +228,12 @@ def reload(bridge, process):
     eventually(lambda: "settings" in bridge.services())
 
 
-def test_a_document_too_broken_to_name_its_socket_is_one_fault(bridge):
+def test_a_config_file_too_broken_to_name_its_socket_is_one_fault(bridge):
     bridge.configure().document.write_text("nativeProvider:\n\tsocketPath: /s/llm.sock\n")
     assert [fault["check"] for fault in Report(bridge).faults] == ["settings"]
 
 
-def test_a_slip_in_a_route_is_one_fault(served, endpoint):
+def test_a_mistake_in_a_route_is_one_fault(served, endpoint):
     reload(served.configure({"p": route(endpoint.url, displayname="P")}), served.process)
     report = Report(served)
     assert [fault["check"] for fault in report.faults] == ["provider:p"]
@@ -241,7 +241,7 @@ def test_a_slip_in_a_route_is_one_fault(served, endpoint):
 
 
 @pytest.mark.parametrize(("line", "mode"), [(f"P_KEY: {KEY}", 0o600), ("oops", 0o600), (f"P_KEY={KEY}", 0o644)])
-def test_a_broken_key_file_is_one_fault_and_no_fix_opens_the_document(installed, manager, line, mode):
+def test_a_broken_key_file_is_one_fault_and_no_fix_opens_the_config_file(installed, manager, line, mode):
     installed.keys_file.write_text(line)
     installed.keys_file.chmod(mode)
     reload(installed, manager.service.process)
@@ -251,7 +251,7 @@ def test_a_broken_key_file_is_one_fault_and_no_fix_opens_the_document(installed,
     assert ("value of P_KEY is still sent" in str(report.findings)) == line.startswith("P_KEY:")
 
 
-def test_the_services_document_has_moved(bridge, manager, endpoint):
+def test_the_services_config_file_has_moved(bridge, manager, endpoint):
     bridge.document = bridge.home / "lw/cordis.config.yml"
     succeeds(bridge.configure({"p": route(endpoint.url)}).run("install", "--config", "lw/cordis.config.yml"))
     (bridge.home / "lw").rename(bridge.home / "lw2")

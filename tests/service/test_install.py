@@ -18,7 +18,7 @@ def files(bridge):
     return {path: path.read_bytes() for path in bridge.home.rglob("*") if path.is_file() and not path.is_symlink()}
 
 
-def offered(output, beginning):
+def advised(output, beginning):
     """The one command in the output that begins so."""
     (command,) = [line.strip() for line in output.splitlines() if line.strip().startswith(beginning)]
     return command
@@ -33,7 +33,7 @@ def test_from_nothing_to_a_call_through_dsh_and_back_to_nothing(bridge, manager,
     assert manager.verbs == ["daemon-reload", "enable", "restart"]
     setting = re.search(r" *nativeProvider:\n.*", output)[0]
     assert yaml.safe_load(setting) == {"nativeProvider": {"socketPath": bridge.socket}}
-    assert offered(output, "dsh --profile") == "dsh --profile web"
+    assert advised(output, "dsh --profile") == "dsh --profile web"
 
     dsh.start()
     eventually(lambda: f"{DEEPSEEK}/{FLASH}" in bridge.model_ids(), 60)
@@ -66,7 +66,7 @@ def test_a_second_install_is_the_upgrade(bridge, manager, dsh):
     output = succeeds(release.run("install"))
     assert bridge.client.health().version == "99.0"
     assert '"99.0"' in (dsh.home / "profiles/headless/node_modules" / PACKAGE / "package.json").read_text()
-    assert offered(output, "dsh --profile") == "dsh --profile headless"
+    assert advised(output, "dsh --profile") == "dsh --profile headless"
     assert not (dsh.home / "profiles/web").exists()
 
 
@@ -89,7 +89,7 @@ def test_an_upgrade_keeps_the_options_until_others_are_given(bridge, manager, en
     assert "options of its own" in succeeds(bridge.run("doctor"))
 
     moved = succeeds(bridge.run("install", "--socket", bridge.socket))
-    assert elsewhere in offered(moved, "- ExecStart")
+    assert elsewhere in advised(moved, "- ExecStart")
     assert bridge.model_ids() == ["p/m"]
     assert not os.path.exists(elsewhere)
 
@@ -97,20 +97,20 @@ def test_an_upgrade_keeps_the_options_until_others_are_given(bridge, manager, en
 def test_with_neither_dsh_nor_systemd_it_says_what_to_run(bridge, dsh, programs):
     (programs / "dsh").rename(bridge.home / "dsh")
     output = succeeds(bridge.run("install"))
-    assert offered(output, "provider-bridge serve")
+    assert advised(output, "provider-bridge serve")
     assert not (bridge.home / ".config/systemd").exists()
 
-    shell(bridge, "./" + offered(output, "dsh plugin"))
+    shell(bridge, "./" + advised(output, "dsh plugin"))
     assert PACKAGE in manifest(dsh)
-    shell(bridge, "./" + offered(succeeds(bridge.run("uninstall")), "dsh plugin"))
+    shell(bridge, "./" + advised(succeeds(bridge.run("uninstall")), "dsh plugin"))
     assert PACKAGE not in manifest(dsh)
 
 
 def test_with_no_user_manager_the_unit_is_still_written_and_removed(bridge, manager):
     manager.answers = False
     output = succeeds(bridge.run("install"))
-    assert offered(output, "provider-bridge serve")
-    assert offered(output, "systemctl") == f"systemctl --user enable --now {manager.unit_file}"
+    assert advised(output, "provider-bridge serve")
+    assert advised(output, "systemctl") == f"systemctl --user enable --now {manager.unit_file}"
     assert manager.unit_file.read_text() == succeeds(bridge.run("unit"))
     manager.enable(manager.unit_file)
     succeeds(bridge.run("uninstall"))
@@ -170,10 +170,10 @@ def test_edits_to_the_unit_are_kept_and_never_shown(bridge, manager):
     assert Path(f"{manager.unit_file}.edited-1").read_text() == edited
 
 
-def test_an_edited_unit_is_renewed_by_the_command_offered(bridge, manager):
+def test_an_edited_unit_is_renewed_by_the_command_advised(bridge, manager):
     succeeds(bridge.run("install"))
     manager.unit_file.write_text(manager.unit_file.read_text().replace("RestartSec=2", "RestartSec=9"))
-    shell(bridge, offered(succeeds(bridge.run("install")), "rm "))
+    shell(bridge, advised(succeeds(bridge.run("install")), "rm "))
     assert manager.service.unit.settings["RestartSec"] == "2"
 
 
@@ -183,7 +183,7 @@ def test_a_key_that_only_the_shell_has_is_named_with_a_command_that_saves_it(bri
     output = succeeds(bridge.run("install"))
     assert "Only this shell has P_KEY" in output
     assert "0123456789" not in output + manager.unit_file.read_text()
-    shell(bridge, offered(output, "(umask"))
+    shell(bridge, advised(output, "(umask"))
     bridge.client.complete("hello", model="p/m")
     assert endpoint.requests[-1].headers["authorization"] == f"Bearer {SECRET}"
 
@@ -208,14 +208,14 @@ def test_moving_from_the_original_plugin(bridge, manager, dsh, original_plugin, 
     assert done.returncode == 1
     assert f"{ORIGINAL}, holds {bridge.socket}" in done.stderr
     assert "restart" not in manager.verbs
-    shell(bridge, offered(done.stderr, "dsh plugin"))
+    shell(bridge, advised(done.stderr, "dsh plugin"))
     assert ORIGINAL not in manifest(dsh)
 
     http_listener.shutdown()
     http_listener.server_close()
     done = bridge.run("install")
     assert done.returncode == 1
-    shell(bridge, offered(done.stderr, "rm "))
+    shell(bridge, advised(done.stderr, "rm "))
     succeeds(bridge.run("install"))
     assert manager.verbs[-2:] == ["reset-failed", "restart"]
     assert bridge.client.health().version == __version__
@@ -245,7 +245,7 @@ def test_bad_input_changes_nothing(bridge, manager, arguments, cause):
     assert files(bridge) == before
 
 
-def test_commands_that_read_another_document_than_the_service_say_so(bridge, manager, endpoint):
+def test_commands_that_read_another_config_file_than_the_service_say_so(bridge, manager, endpoint):
     bridge.document = bridge.home / "shared.yml"
     bridge.configure({name: route(endpoint.url) for name in "pq"}, model={"route": "p"})
     succeeds(bridge.run("install", "--config", "shared.yml"))

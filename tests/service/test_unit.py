@@ -102,7 +102,7 @@ def test_it_imports_nothing_from_the_working_directory(bridge):
 
 @pytest.fixture
 def odd_unit(bridge, endpoint):
-    """Python, the document, the socket and every home are under a name full of systemd's special characters."""
+    """Python, the config file, the socket and every home are under a name full of systemd's special characters."""
     odd = bridge.home / ODD
     release = Release(bridge, f"{ODD}/venv")
     bridge.document = odd / "settings.yml"

@@ -1,4 +1,4 @@
-"""What a check reports."""
+"""What `doctor` and `host check` report. A fault makes the command exit 1, and a warning does not."""
 
 import shlex
 from pathlib import Path
@@ -11,19 +11,16 @@ class Finding(NamedTuple):
     message: str
     fix: str | None = None  # a shell command
 
-    def as_json(self) -> dict[str, str | None]:
-        return {"check": self.check, "status": self.status, "message": self.message, "mend": self.fix}
-
 
 def ok(check: str, message: str) -> Finding:
     return Finding(check, "ok", message)
 
 
-def warning(check: str, message: str, fix: str) -> Finding:
+def warning(check: str, message: str, fix: str | None = None) -> Finding:
     return Finding(check, "warning", message, fix)
 
 
-def fault(check: str, message: str, fix: str) -> Finding:
+def fault(check: str, message: str, fix: str | None = None) -> Finding:
     return Finding(check, "fault", message, fix)
 
 
@@ -36,5 +33,5 @@ def edit(path: Path | str) -> str:
 
 
 def edit_private(path: Path) -> str:
-    """An editor would create the file with a mode that is refused."""
+    """For a file that must be private, which an editor would create readable by others."""
     return edit(path) if path.exists() else f"(umask 077; mkdir -p {shlex.quote(str(path.parent))}; {edit(path)})"

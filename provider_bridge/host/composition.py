@@ -31,11 +31,11 @@ def with_id(rows: list[Value], row_id: str) -> list[Value]:
 
 
 def is_disabled(row: Value) -> bool:
-    """An expression may come out either way, so it counts as not disabled."""
+    """Only the host can evaluate an expression, so a row that has one counts as enabled."""
     return not isinstance(row["disabled"].content, Expression) and row["disabled"].boolean(False)
 
 
 def literal_config(row: Value, key: str) -> str | None:
-    """None too when only the host can know."""
+    """None if the value is absent or is an expression."""
     content = row["config"][key].content if isinstance(row["config"].content, dict) else None
     return content if isinstance(content, str) else None
