@@ -1,0 +1,51 @@
+"""Names the program behind a call. A name is for bookkeeping: any caller can choose its own."""
+
+import os
+import re
+from collections.abc import Sequence
+
+LONGEST = 64  # characters
+
+_INTERPRETER = re.compile(r"(python|pypy|node|nodejs|bun|deno|tsx|ruby|perl|php|(ba|da|z)?sh)[0-9.]*t?", re.IGNORECASE)
+_SCRIPT_SUFFIX = re.compile(r"\.(py|[cm]?[jt]s|rb|pl|php|sh)$")
+_PACKAGE = re.compile(r".*/node_modules/(?:@[^/]+/)?([^./][^/]*)/|(?:.*/)?([^/]+)/__main__\.py$")
+# Short options after which the arguments are code, or belong to code that has no file.
+_NO_SCRIPT = re.compile(r"-[A-Za-z]*[ceEps]|-c.+|-|--(eval|print)(=.*)?|eval", re.DOTALL)
+_TAKES_A_VALUE = {"-W", "-X", "-r", "--require", "--import", "--loader", "--env-file", "--config"}
+
+
+def clean(name: str) -> str | None:
+    """The name as it is stored: printable and short."""
+    return "".join(filter(str.isprintable, name.strip()[:LONGEST])).strip() or None
+
+
+def short_name(argv: Sequence[str]) -> str:
+    """A program's name, or its script's if it is an interpreter. It is never an argument or a path."""
+    if not argv or not argv[0].strip():
+        return ""
+    # A program that sets its title puts its arguments in argv[0].
+    name = os.path.basename(argv[0] if " " in argv[0] and os.path.isfile(argv[0]) else argv[0].split()[0])
+    if interpreter := _INTERPRETER.fullmatch(name):
+        name = _script_name(argv[1:]) or interpreter[1].lower()
+    return clean(name) or ""
+
+
+def _script_name(arguments: Sequence[str]) -> str | None:
+    rest = iter(arguments)
+    after_option = False
+    for argument in rest:
+        if argument == "-m":
+            return next(rest, "").partition(".")[0]
+        if _NO_SCRIPT.fullmatch(argument):
+            return None
+        if argument in _TAKES_A_VALUE:
+            next(rest, None)
+        elif argument.startswith("-"):
+            after_option = argument.startswith("--") and "=" not in argument
+        elif argument != "run":
+            if after_option and not _SCRIPT_SUFFIX.search(argument):
+                return None  # it may be that option's value
+            if package := _PACKAGE.match(argument):
+                return package[1] or package[2]
+            return _SCRIPT_SUFFIX.sub("", os.path.basename(argument))
+    return None
