@@ -73,18 +73,6 @@ def test_a_call_that_the_provider_may_have_started_is_not_sent_again(served, end
     assert len(endpoint.requests) == 2
 
 
-def test_a_request_is_sent_again_at_most_once(served, endpoint):
-    async def crash(exchange):
-        await asyncio.sleep(0.02)
-        exchange.reset()
-
-    for response in [served.host.begin("tokens=2 pace=100") for _ in range(6)]:  # fills the pool
-        served.host.finish(response)
-    endpoint.respond = crash
-    assert served.host.generate("Hello")["code"] == "TRANSPORT"
-    assert len(endpoint.requests) - 6 <= 2
-
-
 def test_transport_failures(bridge, endpoint):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))

@@ -11,6 +11,9 @@ import pycurl
 
 from provider_bridge import __version__
 from provider_bridge.protocol.failures import Failure
+from provider_bridge.protocol.limits import MIB
+
+EXPANDED_BYTES = 64 * MIB  # the most that one read of a compressed reply may grow to
 
 _CAUSES = {
     pycurl.E_COULDNT_RESOLVE_PROXY: "the proxy's name could not be resolved",
@@ -22,6 +25,8 @@ _CAUSES = {
     pycurl.E_SSL_CACERT_BADFILE: "the CA certificates could not be read",
     pycurl.E_URL_MALFORMAT: "baseURL is not a valid URL",
     pycurl.E_UNSUPPORTED_PROTOCOL: "it did not answer in HTTP",
+    pycurl.E_BAD_CONTENT_ENCODING: "its reply could not be decompressed",
+    pycurl.E_WRITE_ERROR: f"its compressed reply expands to over {EXPANDED_BYTES // MIB} MiB at once",
 }
 
 
@@ -42,6 +47,12 @@ def transport_failure(error: int) -> Failure:
 
 
 @lru_cache(maxsize=256)
+def host_of(url: str) -> str:
+    """The host and port, without any user name or password."""
+    return urlsplit(url).netloc.rpartition("@")[2]
+
+
+@lru_cache(maxsize=256)
 def _options(url: str) -> list[tuple[int, Any]]:
     options: list[tuple[int, Any]] = [
         (pycurl.URL, url.encode()),
@@ -49,6 +60,8 @@ def _options(url: str) -> list[tuple[int, Any]]:
         # A connection to each call, so that closing it cancels the call and not reading it holds the provider back.
         (pycurl.HTTP_VERSION, pycurl.CURL_HTTP_VERSION_1_1),
         (pycurl.USERAGENT, f"provider-bridge/{__version__}"),
+        # Compression would hold tokens back, so we ask for none. Setting this still decodes a reply that has it.
+        (pycurl.ACCEPT_ENCODING, "identity"),
         (pycurl.CONNECTTIMEOUT, 30),
         (pycurl.TCP_KEEPALIVE, 1),
         (pycurl.NOSIGNAL, 1),

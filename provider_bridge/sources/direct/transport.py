@@ -7,10 +7,11 @@ from functools import partial
 import pycurl
 import trio
 
-from provider_bridge.sources.direct.curl_options import new_handle
+from provider_bridge import journal
+from provider_bridge.sources.direct.curl_options import EXPANDED_BYTES, host_of, new_handle
 from provider_bridge.wire.pump import READ, WRITE, Pump
 
-_POOLED_CONNECTIONS = 128
+_POOLED_CONNECTIONS = 128  # to each host
 _LINGER_SECONDS = 1.0
 _DEAD_ON_ARRIVAL_SECONDS = 0.25
 
@@ -27,9 +28,9 @@ class Transfer:
 
     def __init__(self, transport: "Transport", url: str, headers: list[bytes], body: bytes | None) -> None:
         self.error: int | None = None  # once it has ended: libcurl's code, or 0
-        self._transport = transport
+        self._pool = transport.pool_for(url)
         self._listener: Callable[[bytes], None] | None = None
-        self._received: list[bytes] = []
+        self._received = bytearray()
         self._header_lines: list[bytes] = []
         self._sent_at = self._reconnected_at = math.inf
         self.handle = new_handle(url, headers, body)
@@ -40,7 +41,7 @@ class Transfer:
     def start(self, listener: Callable[[bytes], None]) -> None:
         """`listener` gets each batch of the body; at the last, which may be empty, `error` is set."""
         self._listener = listener
-        self._transport.add(self)
+        self._pool.add(self)
         if self.error is None and self._sent_at < math.inf:  # it went out at once, so on a pooled connection
             self.handle.setopt(pycurl.FRESH_CONNECT, 1)
             self.handle.setopt(pycurl.SOCKOPTFUNCTION, self._on_reconnecting)
@@ -59,28 +60,33 @@ class Transfer:
     def resume(self) -> None:
         if self.error is None:
             self.handle.pause(pycurl.PAUSE_CONT)
-            self._transport.drive()
+            self._pool.drive()
 
     def close(self, linger: bool = False) -> None:
         """With `linger`, the end of the body gets a moment to arrive, so that the connection can be used again."""
         self._listener = None
         if linger and self.error is None:
-            self._transport.remove_later(self)
+            self._pool.remove_later(self)
             self.resume()
         else:
-            self._transport.remove(self)
+            self._pool.remove(self)
 
     def deliver(self) -> None:
-        data, self._received = b"".join(self._received), []
+        data = bytes(self._received)
+        self._received.clear()
         if self._listener:
             self._listener(data)
         elif self.error is not None:
             self.close()
 
-    def _on_body(self, data: bytes) -> None:
+    def _on_body(self, data: bytes) -> int | None:
         if not self._received:
-            self._transport.arrived.add(self)
-        self._received.append(data)
+            self._pool.arrived.add(self)
+        elif len(self._received) > EXPANDED_BYTES:
+            self._received.clear()
+            return 0  # ends the transfer with E_WRITE_ERROR
+        self._received += data
+        return None
 
     # When a pooled connection dies before any response, libcurl sends the request again. That is right if the
     # connection was dead already, which shows within a round trip. Any later, the provider may have started.
@@ -91,39 +97,35 @@ class Transfer:
 
     def _before_sending(self, *_addresses: object) -> int:
         now = trio.current_time()
-        self._sent_at = min(self._sent_at, now)
-        died_after = min(self._reconnected_at, now) - self._sent_at
-        return pycurl.PREREQFUNC_OK if died_after <= _DEAD_ON_ARRIVAL_SECONDS else pycurl.PREREQFUNC_ABORT
+        if self._sent_at == math.inf:
+            self._sent_at = now
+        elif min(self._reconnected_at, now) - self._sent_at <= _DEAD_ON_ARRIVAL_SECONDS:
+            journal.info(f"sending a request to {self._pool.host} again: its pooled connection had been closed")
+        else:
+            return pycurl.PREREQFUNC_ABORT
+        return pycurl.PREREQFUNC_OK
 
 
-class Transport:
-    def __init__(self, pump: Pump) -> None:
+class Pool:
+    """The connections to one host and the transfers on them: one libcurl multi handle.
+
+    Each host has its own because a multi handle has a fixed number of resolver threads, which the calls to one host
+    with slow DNS would fill.
+    """
+
+    def __init__(self, host: str, pump: Pump, wake_at: Callable[[float], None]) -> None:
+        self.host = host
         self.arrived: set[Transfer] = set()
         self._pump = pump
+        self._wake_at = wake_at
         self._running: dict[pycurl.Curl, Transfer] = {}
         self._lingering: dict[Transfer, float] = {}
         self._curl_due = math.inf
-        self._alarm = trio.CancelScope()
         self._timer_moved = False
         self._multi = pycurl.CurlMulti()
         self._multi.setopt(pycurl.M_MAXCONNECTS, _POOLED_CONNECTIONS)
         self._multi.setopt(pycurl.M_SOCKETFUNCTION, self._on_socket)
         self._multi.setopt(pycurl.M_TIMERFUNCTION, self._on_timer)
-
-    async def run(self) -> None:
-        """Keep libcurl's timers."""
-        try:
-            while True:
-                with trio.CancelScope(deadline=self._next_due()) as self._alarm:
-                    await trio.sleep_forever()
-                now = trio.current_time()
-                for transfer in [transfer for transfer, until in self._lingering.items() if until <= now]:
-                    self.remove(transfer)
-                if self._curl_due <= now:
-                    self._curl_due = math.inf
-                    self.drive()
-        finally:
-            self._multi.setopt(pycurl.M_TIMERFUNCTION, lambda _: None)  # it may be called once trio has ended
 
     def add(self, transfer: Transfer) -> None:
         self._running[transfer.handle] = transfer
@@ -151,6 +153,17 @@ class Transport:
         if self._timer_moved:
             self._set_alarm()
 
+    def run_timers(self, now: float) -> None:
+        for transfer in [transfer for transfer, until in self._lingering.items() if until <= now]:
+            self.remove(transfer)
+        if self._curl_due <= now:
+            self._curl_due = math.inf
+            self.drive()
+        self._set_alarm()
+
+    def stop_timers(self) -> None:
+        self._multi.setopt(pycurl.M_TIMERFUNCTION, lambda _: None)  # libcurl may call it after trio has ended
+
     def _collect_ended(self) -> None:
         _, succeeded, failed = self._multi.info_read(len(self._running))
         for handle, error in [(handle, 0) for handle in succeeded] + [(handle, code) for handle, code, _ in failed]:
@@ -159,14 +172,9 @@ class Transport:
             transfer.error = error
             self.arrived.add(transfer)
 
-    def _next_due(self) -> float:
-        return min(self._curl_due, next(iter(self._lingering.values()))) if self._lingering else self._curl_due
-
     def _set_alarm(self) -> None:
         self._timer_moved = False
-        # Only ever earlier: an alarm that finds nothing due costs less than moving it for every call.
-        if (due := self._next_due()) < self._alarm.deadline:
-            self._alarm.deadline = due
+        self._wake_at(min(self._curl_due, next(iter(self._lingering.values()))) if self._lingering else self._curl_due)
 
     def _on_socket(self, what: int, fd: int, _multi: object, _data: object) -> None:
         if events := _EVENTS.get(what):
@@ -177,3 +185,35 @@ class Transport:
     def _on_timer(self, milliseconds: int) -> None:
         self._timer_moved = True
         self._curl_due = math.inf if milliseconds < 0 else trio.current_time() + milliseconds / 1000
+
+
+class Transport:
+    """A pool for each host, and one task that runs all their timers."""
+
+    def __init__(self, pump: Pump) -> None:
+        self._pump = pump
+        self._pools: dict[str, Pool] = {}
+        self._alarm = trio.CancelScope()
+
+    def pool_for(self, url: str) -> Pool:
+        host = host_of(url)
+        if host not in self._pools:
+            self._pools[host] = Pool(host, self._pump, self._wake_at)
+        return self._pools[host]
+
+    async def run(self) -> None:
+        try:
+            while True:
+                with self._alarm:
+                    await trio.sleep_forever()
+                self._alarm = trio.CancelScope()
+                for pool in list(self._pools.values()):
+                    pool.run_timers(trio.current_time())
+        finally:
+            for pool in self._pools.values():
+                pool.stop_timers()
+
+    def _wake_at(self, due: float) -> None:
+        # Never later: waking to find nothing due costs less than moving the alarm for every call.
+        if due < self._alarm.deadline:
+            self._alarm.deadline = due
