@@ -1,11 +1,9 @@
 """Wires sockets, servers, broker and sources into one nursery, and follows signals until told to stop."""
 
 import gc
-import os
 import signal
-import socket
 from collections.abc import AsyncIterator
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 
 import trio
@@ -14,7 +12,6 @@ from provider_bridge import journal, server, tuning
 from provider_bridge.broker.broker import Broker
 from provider_bridge.errors import BridgeError, SettingsError
 from provider_bridge.notify import feed_watchdog, notify, notify_reloading
-from provider_bridge.protocol.records import printable
 from provider_bridge.settings import paths, variables
 from provider_bridge.settings.reload import LiveSettings
 from provider_bridge.sources.direct.discovery import BEING_LISTED
@@ -24,7 +21,7 @@ from provider_bridge.sources.dsh.source import DshLink
 from provider_bridge.sources.echo import Echo
 from provider_bridge.usage.ledger import Ledger
 from provider_bridge.wire.accepting import accept_forever
-from provider_bridge.wire.ownership import listen
+from provider_bridge.wire.ownership import Listener, listen
 from provider_bridge.wire.pump import Pump
 
 GRACE_SECONDS = 10
@@ -32,6 +29,7 @@ _MODELS_ANNOUNCED = 20
 
 
 def serve(config: str | None, socket_option: str | None, demo: bool) -> None:
+    tuning.fill_standard_streams()
     settings = LiveSettings(config, socket_option)
     path = settings.current.socket_path
     if path is None:
@@ -46,7 +44,7 @@ def serve(config: str | None, socket_option: str | None, demo: bool) -> None:
             raise BridgeError("The daemon stopped on an unexpected error.") from None
 
 
-async def _run(settings: LiveSettings, ledger: Ledger, public: socket.socket, link: socket.socket, demo: bool) -> None:
+async def _run(settings: LiveSettings, ledger: Ledger, public: Listener, link: Listener, demo: bool) -> None:
     with trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP) as signals:
         async with trio.open_nursery() as nursery:
             pump = Pump()
@@ -75,7 +73,7 @@ async def _run(settings: LiveSettings, ledger: Ledger, public: socket.socket, li
             nursery.start_soon(accept_forever, public, partial(server.serve, broker), pump, nursery)
             nursery.start_soon(accept_forever, link, dsh.serve, pump, nursery)
             gc.freeze()  # what start-up made lives for good, so collections need not visit it
-            _announce(public.getsockname(), broker)
+            _announce(public.path, broker)
             notify("READY=1")
 
             await _reload_until_stopped(signals, settings)
@@ -117,5 +115,4 @@ def _announce(path: str, broker: Broker) -> None:
         lines.append(f"  and {len(models) - _MODELS_ANNOUNCED:,} more: provider-bridge models")
     if health.error:
         lines.append(health.error)
-    with suppress(OSError):
-        os.write(1, "".join(f"{printable(line)}\n" for line in lines).encode())
+    journal.announce(lines)

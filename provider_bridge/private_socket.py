@@ -30,8 +30,12 @@ def check_spelling(path: str) -> None:
 
 
 def check_path(path: str) -> None:
-    """The rules on the path and on as much of its directory as exists."""
     check_spelling(path)
+    check_directory(path)
+
+
+def check_directory(path: str) -> None:
+    """The rules on as much of the socket's directory as exists."""
     directory = os.path.dirname(path)
     part = path
     while (part := os.path.dirname(part)) != "/":

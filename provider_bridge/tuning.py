@@ -1,6 +1,7 @@
 """Settings of the process itself."""
 
 import ctypes
+import os
 import resource
 import sys
 from contextlib import suppress
@@ -8,6 +9,13 @@ from contextlib import suppress
 from provider_bridge.protocol.limits import MIB
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def fill_standard_streams() -> None:
+    """Open /dev/null on any that is closed. Otherwise a file would take its number, and the log would go into it."""
+    while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(fd)
 
 
 def allow_many_files() -> None:

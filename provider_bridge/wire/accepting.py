@@ -6,16 +6,44 @@ from collections.abc import Awaitable, Callable
 import trio
 
 from provider_bridge import journal, private_socket
+from provider_bridge.errors import BridgeError
 from provider_bridge.wire.connection import Connection, Disconnected
+from provider_bridge.wire.ownership import Listener
 from provider_bridge.wire.pump import Pump
 
 Handler = Callable[[Connection], Awaitable[None]]
 
 _SHORTAGE_SECONDS = 0.05
+_CHECK_SECONDS = 1.5
 
 
-async def accept_forever(listener: socket.socket, handler: Handler, pump: Pump, nursery: trio.Nursery) -> None:
-    """Handlers run in `nursery`, so that they can outlive this task."""
+async def accept_forever(listener: Listener, handler: Handler, pump: Pump, nursery: trio.Nursery) -> None:
+    """Handlers run in `nursery`, so that they outlive the socket if it is deleted and has to be bound again."""
+    while True:
+        async with trio.open_nursery() as accepting:
+            accepting.start_soon(_accept, listener.socket, handler, pump, nursery)
+            while listener.is_in_place():
+                await trio.sleep(_CHECK_SECONDS)
+            accepting.cancel_scope.cancel()
+        await _bind_again(listener)
+
+
+async def _bind_again(listener: Listener) -> None:
+    reported = None
+    while True:
+        try:
+            listener.bind()
+        except BridgeError as error:
+            if str(error) != reported:
+                journal.warning(f"cannot listen, and will keep trying: {error}")
+            reported = str(error)
+            await trio.sleep(_CHECK_SECONDS)
+        else:
+            journal.warning(f"{listener.path} had been removed; listening on it again")
+            return
+
+
+async def _accept(listener: socket.socket, handler: Handler, pump: Pump, nursery: trio.Nursery) -> None:
     in_shortage = False
     while True:
         await trio.lowlevel.wait_readable(listener)

@@ -10,7 +10,7 @@ import socket
 import stat
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 from provider_bridge import private_socket
 from provider_bridge.errors import SocketInUse, UnsafeSocket
@@ -19,19 +19,47 @@ _NOT_BOUND_YET = 0
 _BIND_NANOSECONDS = 1_000_000_000
 
 
-@contextmanager
-def listen(path: str) -> Iterator[tuple[socket.socket, socket.socket]]:
-    """The public socket and the DSH link's. On exit each is removed, if it is still ours."""
-    private_socket.check_path(path)
-    with ExitStack() as stack:
+class Listener:
+    """A private socket that can be bound again. Closing it removes its file, if that is still ours."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+        self._owned = ExitStack()
+
+    def bind(self) -> None:
+        self.close()
+        private_socket.check_directory(self.path)
         try:
             with _umask(0o077):
-                os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
-            private_socket.check_path(path)
-            public = stack.enter_context(_own(path))
-            link = stack.enter_context(_own(path + private_socket.LINK_SUFFIX))
+                os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
+            private_socket.check_directory(self.path)
+            self.socket = self._owned.enter_context(_own(self.path))
+            self._made = self._inodes()
         except OSError as error:
-            raise UnsafeSocket(f"Cannot create {error.filename or path}: {error.strerror}.") from None
+            raise UnsafeSocket(f"Cannot create {error.filename or self.path}: {error.strerror}.") from None
+
+    def is_in_place(self) -> bool:
+        """Whether the path still leads to our socket, with our lock file beside it."""
+        try:
+            return self._inodes() == self._made
+        except OSError:
+            return False
+
+    def close(self) -> None:
+        self._owned.close()
+
+    def _inodes(self) -> list[int]:
+        """No other file can get these numbers while we hold both open."""
+        return [os.lstat(self.path + suffix).st_ino for suffix in ("", private_socket.LOCK_SUFFIX)]
+
+
+@contextmanager
+def listen(path: str) -> Iterator[tuple[Listener, Listener]]:
+    """The public socket and the DSH link's."""
+    private_socket.check_spelling(path)
+    with closing(Listener(path)) as public, closing(Listener(path + private_socket.LINK_SUFFIX)) as link:
+        public.bind()
+        link.bind()
         yield public, link
 
 

@@ -26,10 +26,11 @@ def eventually(condition, seconds=10):
     return value
 
 
-def settled(read):
-    """The value once it has stopped changing."""
-    before = None
+def settled(read, seconds=30):
+    """The value once it is true and has stopped changing."""
+    before, deadline = None, time.monotonic() + seconds
     while (value := read()) != before or not value:
+        assert time.monotonic() < deadline, f"the value never settled: it went from {before} to {value}"
         before = value
         time.sleep(0.3)
     return value
