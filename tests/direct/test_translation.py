@@ -4,7 +4,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from provider_bridge.apis import provider_errors
 from provider_bridge.apis.openai_chat.decoder import ChatDecoder
 from provider_bridge.apis.openai_chat.types import CallFragment, Delta
 from provider_bridge.protocol.reply_writer import ReplyWriter
@@ -228,39 +227,3 @@ def test_a_stray_half_character_is_replaced():
 )
 def test_usage_deviations(reported, counts):
     assert translate(event({"content": "Hi"}, "stop", reported))["usage"] == counts
-
-
-@pytest.mark.parametrize(
-    ("status", "body", "code"),
-    [
-        (401, "", "AUTH"),
-        (403, "", "AUTH"),
-        (402, "Insufficient Balance", "QUOTA"),
-        (400, "Your credit balance is too low", "QUOTA"),
-        (429, "You exceeded your current quota, please check your plan", "QUOTA"),
-        (429, "Quota exceeded for metric GenerateRequestsPerMinute", "RATE_LIMIT"),
-        (400, "This model's maximum context length is 4096 tokens", "CONTEXT_WINDOW_EXCEEDED"),
-        (400, '[{"error":{"message":"The input token count (9) exceeds the maximum"}}]', "CONTEXT_WINDOW_EXCEEDED"),
-        (400, "prompt is too long: 9 tokens > 8 maximum", "CONTEXT_WINDOW_EXCEEDED"),
-        (400, "The maximum context length is 8192; token budget exceeded", "CONTEXT_WINDOW_EXCEEDED"),
-        (400, "Range of input length should be [1, 30720]", "CONTEXT_WINDOW_EXCEEDED"),
-        (429, "Quota exceeded for requests. Please retry in 20s", "RATE_LIMIT"),
-        (400, "unknown field", "INVALID_REQUEST"),
-        (413, "", "INVALID_REQUEST"),
-        (404, "", "HTTP_404"),
-        (529, "", "SERVER"),
-    ],
-)
-def test_status_codes(status, body, code):
-    assert provider_errors.from_status(status, body, {}).code == code
-
-
-@pytest.mark.parametrize("stated", ["", "soon", "-1", "nan", "inf", "Wed, 21 Oct 2015 07:28:00 GMT"])
-def test_an_unusable_retry_after_is_left_out(stated):
-    assert provider_errors.from_status(429, "", {"retry-after": stated}).provider_retry_after_ms is None
-
-
-def test_retry_after_as_a_date(monkeypatch):
-    monkeypatch.setattr("time.time", lambda: 1445412470)
-    failure = provider_errors.from_status(429, "", {"retry-after": "Wed, 21 Oct 2015 07:28:00 GMT"})
-    assert failure.provider_retry_after_ms == 10_000

@@ -98,7 +98,7 @@ class ChatDecoder:
     def _read_extras(self, event: Event) -> None:
         self._count(event.usage or (isinstance(event.x_groq, dict) and event.x_groq.get("usage")))
         if event.error or (isinstance(event.message, str) and event.choices is None):
-            raise CallFailed(provider_errors.from_event(event.error or event.message))
+            raise CallFailed(provider_errors.from_event(event.error or event.message, self._reply.secrets))
 
     def _read_rest(self, delta: Delta) -> None:
         if delta.refusal and not delta.content:
@@ -126,7 +126,7 @@ class ChatDecoder:
     def _conclude(self, choice: Choice) -> None:
         self._count(choice.usage)
         if choice.error:
-            raise CallFailed(provider_errors.from_event(choice.error))
+            raise CallFailed(provider_errors.from_event(choice.error, self._reply.secrets))
         if message := choice.message:  # it repeats whatever has come as deltas
             for index, fragment in enumerate(message.tool_calls or ()):
                 fragment.index = index

@@ -36,7 +36,8 @@ async def list_models(transport: Transport, endpoint: Endpoint) -> list[RouteMod
         request = next(listing)
         while True:
             try:
-                body = await _get(Transfer(transport, endpoint.url(request.path), endpoint.headers(), request.body))
+                transfer = Transfer(transport, endpoint.url(request.path), endpoint.headers(), request.body)
+                body = await _get(transfer, endpoint.secrets())
             except CallFailed as error:
                 request = listing.throw(error)
             else:
@@ -48,7 +49,7 @@ async def list_models(transport: Transport, endpoint: Endpoint) -> list[RouteMod
         raise CallFailed(explained("MALFORMED_RESPONSE")) from None
 
 
-async def _get(transfer: Transfer) -> bytearray:
+async def _get(transfer: Transfer, secrets: list[str]) -> bytearray:
     body = bytearray()
     ended = trio.Event()
 
@@ -66,7 +67,7 @@ async def _get(transfer: Transfer) -> bytearray:
         if transfer.error != 0:
             raise CallFailed(transport_failure(transfer.error) if transfer.error else explained("TIMEOUT"))
         if transfer.status() >= 300:
-            raise CallFailed(provider_errors.from_status(transfer.status(), body.decode(errors="replace"), {}))
+            raise CallFailed(provider_errors.from_status(transfer.status(), bytes(body), {}, secrets))
         return body
     finally:
         transfer.close()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Hashable
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlsplit
 
 from provider_bridge import apis
 from provider_bridge.apis.routes import Route
@@ -10,8 +10,10 @@ from provider_bridge.errors import SettingsError
 from provider_bridge.protocol.failures import failed
 from provider_bridge.settings import paths
 from provider_bridge.settings.keys import Keys
+from provider_bridge.settings.masking import may_be_key
 
-_CREDENTIAL_NAME = re.compile(r"key|token|auth|secret|cookie|password", re.IGNORECASE)
+# Portkey is a gateway, whose name is in each of its headers.
+_CREDENTIAL_NAME = re.compile(r"(?<!port)key|token|auth|secret|cookie|password", re.IGNORECASE)
 
 
 class Endpoint:
@@ -35,9 +37,10 @@ class Endpoint:
         return [f"{name}: {value}".encode() for name, value in headers.items()]
 
     def secrets(self) -> list[str]:
-        """What a reply must never show. Other headers, such as an app's name, are words that a model may well use."""
+        """What an error must never show. Other headers, such as an app's name, stay readable."""
         named = [*self.route.headers.items(), *parse_qsl(self.route.base_url.partition("?")[2])]
-        values = [value for name, value in named if _CREDENTIAL_NAME.search(name)]
+        values = [value for name, value in named if _CREDENTIAL_NAME.search(name) or may_be_key(value)]
+        values += filter(may_be_key, urlsplit(self.route.base_url).path.split("/"))
         return [value.rpartition(" ")[2] for value in (self._key, *values) if value]
 
 

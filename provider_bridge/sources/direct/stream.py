@@ -50,8 +50,5 @@ class DirectStream:
     def _read_error(self, data: bytes) -> None:
         self._error_body += data
         if self._transfer.error is not None or len(self._error_body) > _ERROR_BYTES:
-            body = self._error_body.decode(errors="replace")
-            failure = provider_errors.from_status(self._status, body, self._transfer.headers())
-            if failure.request_id and any(secret in failure.request_id for secret in self.reply.secrets):
-                failure.request_id = None
-            raise CallFailed(failure)
+            headers = self._transfer.headers()
+            raise CallFailed(provider_errors.from_status(self._status, self._error_body, headers, self._reply.secrets))
