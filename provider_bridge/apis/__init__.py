@@ -8,7 +8,7 @@ from collections.abc import Generator, Mapping
 from functools import cache
 from typing import NamedTuple, Protocol, cast
 
-from provider_bridge.apis.routes import Route, RouteModel
+from provider_bridge.apis.routes import Compat, Route, RouteModel
 from provider_bridge.protocol.capabilities import Capabilities
 from provider_bridge.protocol.reply_writer import ReplyWriter
 from provider_bridge.protocol.requests import RawRequest
@@ -43,6 +43,12 @@ class Decoder(Protocol):
 
 class Outbound(Protocol):
     """Calling an API."""
+
+    def default_compat(self, base_url: str) -> Compat:
+        """What the endpoint is known to need. The struct's fields are the keys that a route's `compat` takes."""
+
+    def base_path(self, path: str) -> str:
+        """A base URL's path, with no trailing slash, as requests extend it. A ValueError says what it "must" be."""
 
     def headers(self, key: str | None) -> dict[str, str]:
         """What every request carries, with the key. Names are in lower case."""

@@ -1,7 +1,7 @@
 """Removing keys from a provider's error. A model never sees the key, so a reply is never altered."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 _MASK = "[redacted]"
 # Local servers take any key, and their guides suggest these. They are words that an error may well use.

@@ -2,13 +2,19 @@
 
 import os
 
-from provider_bridge.apis.routes import Route, RouteModel
+from provider_bridge import apis
+from provider_bridge.apis.routes import DEFAULT_API, Route, RouteModel
 from provider_bridge.settings import endpoints, variables
 from provider_bridge.settings.values import Value
 
 ROUTE = "deepseek"
 
-_MODELS = {"deepseek-v4-flash": "DeepSeek-V4-Flash", "deepseek-v4-pro": "DeepSeek-V4-Pro"}
+_URL = "https://api.deepseek.com"
+_MODELS = {
+    "deepseek-flash": "DeepSeek-Flash",
+    "deepseek-v4-flash": "DeepSeek-V4-Flash",  # an older id, which DeepSeek still accepts
+    "deepseek-v4-pro": "DeepSeek-V4-Pro",
+}
 
 
 def endpoint(override: Value) -> Value:
@@ -20,12 +26,13 @@ def endpoint(override: Value) -> Value:
 
 def official_route(route_id: str, url: Value, key: Value, extra_model: str | None) -> Route:
     names = _MODELS | ({extra_model: extra_model} if extra_model and extra_model not in _MODELS else {})
+    api = apis.outbound(DEFAULT_API)
     return Route(
         id=route_id,
         display_name="DeepSeek",
-        base_url=endpoints.base_url(url) or "https://api.deepseek.com",
+        base_url=endpoints.base_url(url, api) or _URL,
         api_key_env=key.variable_name() or "DEEPSEEK_API_KEY",
-        compat=endpoints.DEEPSEEK_COMPAT,
+        compat=api.default_compat(_URL),
         models=tuple(
             RouteModel(
                 id=model,

@@ -1,14 +1,12 @@
-"""How a route reaches its endpoint: the URL, the extra headers, and what the endpoint is known to need."""
+"""How a route reaches its endpoint: the URL and the headers."""
 
 import re
 from urllib.parse import urlsplit
 
-from provider_bridge.apis.routes import Compat
+from provider_bridge.apis import Outbound
 from provider_bridge.settings.values import Value
 
-DEEPSEEK_COMPAT = Compat(thinking_format="deepseek", requires_reasoning_content_on_assistant_messages=True)
-
-_OPENAI_DOMAINS = (".api.openai.com", ".openai.azure.com", ".cognitiveservices.azure.com")
+_HEADER_NAME = r"[A-Za-z0-9!#$%&'*+.^_`|~-]+"
 _TRANSPORT_HEADERS = (
     "accept-encoding",
     "connection",
@@ -21,7 +19,7 @@ _TRANSPORT_HEADERS = (
 )
 
 
-def base_url(value: Value) -> str | None:
+def base_url(value: Value, api: Outbound) -> str | None:
     text = value.text()
     if not text:
         return None
@@ -36,10 +34,10 @@ def base_url(value: Value) -> str | None:
         raise value.error("must be an http:// or https:// URL with a host, such as http://127.0.0.1:11434/v1")
     if "@" in url.netloc:
         raise value.error("must not hold a user name or password; use apiKeyEnv, or an Authorization header")
-    path = url.path.rstrip("/")
-    if path.endswith("/chat/completions"):
-        raise value.error("must end before /chat/completions, which is added to it")
-    return url._replace(path=path).geturl()
+    try:
+        return url._replace(path=api.base_path(url.path.rstrip("/"))).geturl()
+    except ValueError as error:
+        raise value.error(str(error)) from None
 
 
 def headers(value: Value) -> dict[str, str]:
@@ -48,7 +46,7 @@ def headers(value: Value) -> dict[str, str]:
     for name, entry in value.mapping().items():
         # A name that is wrong or stands alone may be half of a pasted header, so its message leaves the name out.
         unnamed = Value(entry.origin, value.path)
-        if not re.fullmatch(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", name):
+        if not re.fullmatch(_HEADER_NAME, name):
             raise unnamed.error("has a name that HTTP does not allow; write each header as `Name: value`")
         if not (text := entry.text()):
             raise unnamed.error("has a header with no value; write each header as `Name: value`")
@@ -62,13 +60,8 @@ def headers(value: Value) -> dict[str, str]:
     return found
 
 
-def is_openai(url: str) -> bool:
-    return f".{urlsplit(url).hostname}".endswith(_OPENAI_DOMAINS)
-
-
-def usual_compat(url: str) -> Compat:
-    if is_openai(url):
-        return Compat(max_tokens_field="max_completion_tokens")
-    if f".{urlsplit(url).hostname}".endswith(".deepseek.com"):
-        return DEEPSEEK_COMPAT
-    return Compat()
+def key_header(value: Value) -> str | None:
+    name = value.label()
+    if name and (not re.fullmatch(_HEADER_NAME, name) or name.lower() in _TRANSPORT_HEADERS):
+        raise value.error("must be the name of the header that takes the key, such as api-key")
+    return name and name.lower()

@@ -1,7 +1,7 @@
 """The `model` section: which direct routes there are, and how its own keys apply to one of them."""
 
-from provider_bridge.apis.routes import Route
-from provider_bridge.settings import deepseek, endpoints
+from provider_bridge.apis.routes import Route, is_openai
+from provider_bridge.settings import deepseek
 from provider_bridge.settings.masking import masked, masked_model
 from provider_bridge.settings.routes import OtherApi, Unservable, read_route
 from provider_bridge.settings.values import Value, near_miss, nearest
@@ -52,7 +52,8 @@ class Providers:
             return
         self._warn_of_unused_effort(entry["reasoning"], self.routes[route_id])
         self.sources += [entry, *entry.mapping().values(), *entry["compat"].mapping().values()]
-        self.sources += [*entry["headers"].mapping().values(), *entry["models"].array()]
+        self.sources += [*entry["headers"].mapping().values(), *entry["extraBody"].mapping().values()]
+        self.sources += entry["models"].array()
         self._credit(route_id, url, key)
 
     def _add_deepseek(self, route_id: str, declared: dict[str, Value]) -> None:
@@ -72,8 +73,8 @@ class Providers:
     def _warn(self, named: Value) -> None:
         route_id = self.default_route or ""
         if route := self.routes.get(route_id):
-            # The host's example document has this line, so it is easily left behind.
-            if route.api_key_env == self._key.text() == "OPENAI_API_KEY" and not endpoints.is_openai(route.base_url):
+            # The host's example config file has this line, so it is easily left behind.
+            if route.api_key_env == self._key.text() == "OPENAI_API_KEY" and not is_openai(route.base_url):
                 self.warnings.append(self._key.remark("sends OPENAI_API_KEY to an endpoint that is not OpenAI's"))
         elif route_id not in self.skipped:
             # A name unlike any route's may be the host's own, or a provider in DSH.

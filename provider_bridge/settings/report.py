@@ -4,7 +4,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from provider_bridge.apis.routes import Route, RouteModel
+import msgspec
+
+from provider_bridge.apis.routes import Compat, Route, RouteModel
+from provider_bridge.protocol.records import encode
 from provider_bridge.settings import switch
 from provider_bridge.settings.keys import Keys
 from provider_bridge.settings.masking import MASK, masked, masked_model, masked_url
@@ -59,9 +62,12 @@ def table(rows: list[Row], document: Path | None) -> Iterator[str]:
                 route = path[:3]
                 yield f"{dotted(route)}:"
             name = f"  {dotted(path[3:])}"
-        shown = "(none)" if value is None else str(value).lower() if isinstance(value, bool) else value
         source = origin.replace(f"{document}:", "line ") if document else origin
-        yield f"{f'{name}: {shown}':<64}  # {source}"
+        yield f"{f'{name}: {_shown(value)}':<64}  # {source}"
+
+
+def _shown(value: Shown) -> str:
+    return "(none)" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _settings(settings: Settings) -> _Stated:
@@ -89,35 +95,44 @@ def _settings(settings: Settings) -> _Stated:
 
 def _route(route: Route, max_concurrent: int) -> _Stated:
     yield ("displayName",), masked(route.display_name)
+    yield ("api",), route.api
     yield ("baseURL",), masked_url(route.base_url)
     yield ("apiKeyEnv",), route.api_key_env
+    if route.api_key_header:
+        yield ("apiKeyHeader",), masked(route.api_key_header)
     for name in route.headers:
         yield ("headers", name), MASK
     yield ("streamIdleTimeoutMs",), round(route.stream_idle_timeout * 1000)
     yield ("maxConcurrentRequests",), route.max_concurrent or max_concurrent
-    compat = route.compat
-    yield ("compat", "maxTokensField"), compat.max_tokens_field
-    yield ("compat", "thinkingFormat"), compat.thinking_format
-    yield ("compat", "supportsUsageInStreaming"), compat.supports_usage_in_streaming
-    yield ("compat", "supportsReasoningEffort"), compat.supports_reasoning_effort
-    yield ("compat", "supportsDeveloperRole"), compat.supports_developer_role
-    yield (
-        ("compat", "requiresReasoningContentOnAssistantMessages"),
-        compat.requires_reasoning_content_on_assistant_messages,
-    )
+    for name, value in _compat(route.compat).items():
+        yield ("compat", name), value
+    for name in route.extra_body:
+        yield ("extraBody", name), MASK  # some gateways take a key in the body
     yield ("discover",), route.discover
     for index, model in enumerate(route.models):
-        yield ("models", index), _model(model)
+        yield ("models", index), _model(model, route.compat)
 
 
-def _model(model: RouteModel) -> str:
+def _compat(compat: Compat) -> dict[str, Shown]:
+    return {
+        name: value if isinstance(value, Shown) else masked(encode(value).decode())
+        for name, value in msgspec.to_builtins(compat).items()
+        if value != {}
+    }
+
+
+def _model(model: RouteModel, route_compat: Compat) -> str:
+    inherited = _compat(route_compat).items()
+    own = (item for item in _compat(model.compat or route_compat).items() if item not in inherited)
     efforts = (level if wire in (None, level) else f"{level}:{wire}" for level, wire in model.reasoning_efforts.items())
     details = {
         "name": masked_model(model.name) if model.name != model.id else None,
         "contextWindow": model.context_window,
         "maxTokens": model.max_tokens,
+        "input": model.input and "/".join(model.input),
         "efforts": masked("/".join(efforts)) or None,
         "default effort": model.default_effort and masked(model.default_effort),
+        **{name: _shown(value) for name, value in own},
     }
     return f"{masked_model(model.id)} ({_listed(details)})".removesuffix(" ()")
 

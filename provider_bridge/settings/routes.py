@@ -1,37 +1,37 @@
 """One entry of `model.providers`.
 
-A wrong value is an error in the document. A route that only asks for more than the daemon offers is unservable
+A wrong value is an error in the config file. A route that only asks for more than the daemon supports is skipped
 instead, since it may be right for the host or DSH, which read the same entry.
 """
 
-from provider_bridge.apis.routes import STREAM_IDLE_SECONDS, Compat, Route, RouteModel
+from typing import Any, get_args
+
+from provider_bridge import apis
+from provider_bridge.apis.routes import (
+    DEFAULT_API,
+    RESERVED_FIELDS,
+    STREAM_IDLE_SECONDS,
+    CacheRetention,
+    Compat,
+    Modality,
+    Route,
+    RouteModel,
+)
 from provider_bridge.settings import endpoints
+from provider_bridge.settings.compat import read_compat, unsupported
 from provider_bridge.settings.values import Value, near_miss
 
 _ROUTE_KEYS = (
-    "displayName",
-    "api",
-    "baseURL",
-    "apiKeyEnv",
-    "models",
-    "discover",
-    "reasoning",
-    "headers",
-    "compat",
-    "streamIdleTimeoutMs",
-    "maxConcurrentRequests",
-    "retryPolicy",
-)
-_MODEL_KEYS = ("id", "name", "contextWindow", "maxTokens", "reasoningEfforts")
-_COMPAT_KEYS = (
-    "maxTokensField",
-    "thinkingFormat",
-    "supportsUsageInStreaming",
-    "supportsReasoningEffort",
-    "supportsDeveloperRole",
-    "requiresReasoningContentOnAssistantMessages",
-)
-_API = "openai-completions"
+    "displayName", "api", "baseURL", "apiKeyEnv", "apiKeyHeader", "models", "discover", "defaultContextWindow",
+    "defaultInput", "reasoning", "thinkingBudgets", "cacheRetention", "headers", "compat", "extraBody",
+    "streamIdleTimeoutMs", "maxConcurrentRequests",
+)  # fmt: skip
+# These set up parts of DSH that the daemon does not have: its retries, catalog, SDK clients and image store.
+_IGNORED_KEYS = (
+    "retryPolicy", "modelOverrides", "defaultMaxTokens", "transport", "timeoutMs", "websocketConnectTimeoutMs",
+    "maxRequestImageBytes", "requestImagePixelBudget", "requestImageMaxBytes",
+)  # fmt: skip
+_MODEL_KEYS = ("id", "name", "contextWindow", "maxTokens", "input", "reasoningEfforts", "compat")
 _THROUGH_DSH = "attach this provider through DSH"
 
 
@@ -46,9 +46,13 @@ class OtherApi(Unservable):
 def read_route(route_id: str, entry: Value, url: Value, key: Value) -> Route:
     """`url` and `key` are the entry's own, unless `model` supplies them."""
     api_key_env = key.variable_name()
-    _require_supported(entry)
-    base_url = endpoints.base_url(url)
-    models = _models(entry["models"], entry["reasoning"].text())
+    api_name = _api_name(entry["api"])
+    api = apis.outbound(api_name)
+    base_url = endpoints.base_url(url, api)
+    defaults = api.default_compat(base_url or "")
+    _require_supported(entry, defaults)
+    compat = read_compat(entry["compat"], defaults)
+    models = _models(entry, compat)
     discover = entry["discover"].boolean(False)
     if not base_url:
         raise Unservable(entry.remark(f"has no baseURL; give it one, or {_THROUGH_DSH}"))
@@ -57,10 +61,17 @@ def read_route(route_id: str, entry: Value, url: Value, key: Value) -> Route:
     return Route(
         id=route_id,
         display_name=entry["displayName"].label() or route_id,
+        api=api_name,
         base_url=base_url,
         api_key_env=api_key_env,
+        api_key_header=endpoints.key_header(entry["apiKeyHeader"]),
         headers=endpoints.headers(entry["headers"]),
-        compat=_compat(entry["compat"], endpoints.usual_compat(base_url)),
+        compat=compat,
+        extra_body=_extra_body(entry["extraBody"]),
+        thinking_budgets={
+            level: tokens for level, budget in entry["thinkingBudgets"].mapping().items() if (tokens := budget.count())
+        },
+        cache_retention=entry["cacheRetention"].choice(get_args(CacheRetention)) or "short",
         stream_idle_timeout=entry["streamIdleTimeoutMs"].seconds(STREAM_IDLE_SECONDS),
         max_concurrent=entry["maxConcurrentRequests"].count(),
         discover=discover,
@@ -68,26 +79,31 @@ def read_route(route_id: str, entry: Value, url: Value, key: Value) -> Route:
     )
 
 
-def _require_supported(entry: Value) -> None:
-    if (api := entry["api"].text() or _API) != _API:
-        if near_miss(api, [_API]):
-            raise Unservable(entry["api"].remark(f"is unknown; did you mean `{_API}`?"))
-        raise OtherApi(entry["api"].remark(f"is not {_API}, the only API served directly; {_THROUGH_DSH}"))
-    unknown = entry.unknown_keys(_ROUTE_KEYS) + entry["compat"].unknown_keys(_COMPAT_KEYS)
+def _api_name(stated: Value) -> str:
+    name = stated.text() or DEFAULT_API
+    if name in apis.FOLDERS:
+        return name
+    # DSH's azure-openai-responses and openai-codex-responses look like typing mistakes, but are longer.
+    if (meant := near_miss(name, apis.FOLDERS)) and len(name) < len(meant) + 4:
+        raise Unservable(stated.remark(f"is unknown; did you mean `{meant}`?"))
+    raise OtherApi(stated.remark(f"is not an API that is served directly ({', '.join(apis.FOLDERS)}); {_THROUGH_DSH}"))
+
+
+def _require_supported(entry: Value, defaults: Compat) -> None:
+    remarks = entry.unknown_keys(_ROUTE_KEYS + _IGNORED_KEYS) + unsupported(entry["compat"], defaults)
     for model in entry["models"].array():
         if isinstance(model.content, str):
             raise model.error("must be written `- id: MODEL`")
-        unknown += model.unknown_keys(_MODEL_KEYS)
-    if unknown:
-        raise Unservable(unknown[0])
-    thinking = entry["compat"]["thinkingFormat"]
-    if thinking.text() not in (None, "openai", "deepseek"):
-        raise Unservable(thinking.remark(f"is neither openai nor deepseek; choose one, or {_THROUGH_DSH}"))
+        remarks += model.unknown_keys(_MODEL_KEYS) + unsupported(model["compat"], defaults)
+    if remarks:
+        raise Unservable(remarks[0])
 
 
-def _models(listed: Value, default_effort: str | None) -> tuple[RouteModel, ...]:
+def _models(route: Value, compat: Compat) -> tuple[RouteModel, ...]:
     models: dict[str, RouteModel] = {}
-    for entry in listed.array():
+    default_effort = route["reasoning"].text()
+    default_window, default_input = route["defaultContextWindow"].count(), _modalities(route["defaultInput"])
+    for entry in route["models"].array():
         model_id = entry["id"].label()
         if not model_id:
             raise entry.error("needs an id")
@@ -97,10 +113,12 @@ def _models(listed: Value, default_effort: str | None) -> tuple[RouteModel, ...]
         models[model_id] = RouteModel(
             id=model_id,
             name=entry["name"].label() or model_id,
-            context_window=entry["contextWindow"].count(),
+            context_window=entry["contextWindow"].count() or default_window,
             max_tokens=entry["maxTokens"].count(),
             reasoning_efforts=efforts,
             default_effort=default_effort if default_effort in efforts else None,
+            input=_modalities(entry["input"]) or default_input,
+            compat=read_compat(entry["compat"], compat) if entry["compat"].mapping() else None,
         )
     return tuple(models.values())
 
@@ -116,15 +134,12 @@ def _efforts(levels: Value) -> dict[str, str | None]:
     return efforts
 
 
-def _compat(stated: Value, usual: Compat) -> Compat:
-    return Compat(
-        max_tokens_field=stated["maxTokensField"].choice(("max_tokens", "max_completion_tokens"))
-        or usual.max_tokens_field,
-        thinking_format=stated["thinkingFormat"].choice(("openai", "deepseek")) or usual.thinking_format,
-        supports_usage_in_streaming=stated["supportsUsageInStreaming"].boolean(usual.supports_usage_in_streaming),
-        supports_reasoning_effort=stated["supportsReasoningEffort"].boolean(usual.supports_reasoning_effort),
-        supports_developer_role=stated["supportsDeveloperRole"].boolean(usual.supports_developer_role),
-        requires_reasoning_content_on_assistant_messages=stated["requiresReasoningContentOnAssistantMessages"].boolean(
-            usual.requires_reasoning_content_on_assistant_messages
-        ),
-    )
+def _modalities(listed: Value) -> tuple[Modality, ...] | None:
+    return tuple(filter(None, (item.choice(get_args(Modality)) for item in listed.array()))) or None
+
+
+def _extra_body(stated: Value) -> dict[str, Any]:
+    for name, field in stated.mapping().items():
+        if name in RESERVED_FIELDS:
+            raise field.error("cannot be set here, because it would change the call's model, messages or reply")
+    return {name: field.json() for name, field in stated.mapping().items()}

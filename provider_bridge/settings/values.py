@@ -31,7 +31,7 @@ class Expression(NamedTuple):
 
 
 class Value:
-    __slots__ = ("content", "origin", "path")
+    __slots__ = ("content", "is_quoted", "origin", "path")
 
     def __init__(
         self,
@@ -42,6 +42,7 @@ class Value:
         self.origin = origin  # `file:line`, or the name of a variable or an option
         self.path = path
         self.content = content
+        self.is_quoted = False
 
     @property
     def name(self) -> str:
@@ -65,6 +66,23 @@ class Value:
         if isinstance(self.content, list):
             return [item.plain() for item in self.content]
         return self.content
+
+    def json(self) -> Any:
+        """For a setting with no type of its own: `true` or `5` is what it looks like, unless it is quoted."""
+        if isinstance(self.content, dict):
+            return {key: entry.json() for key, entry in self.content.items()}
+        if isinstance(self.content, list):
+            return [item.json() for item in self.content]
+        if isinstance(self.content, Expression):
+            raise self._is_not("plain data")
+        if self.content is None or self.is_quoted:
+            return self.content
+        if self.content.lower() in ("true", "false"):
+            return self.content.lower() == "true"
+        if re.fullmatch(r"[-+]?[0-9]{1,19}", self.content):
+            return int(self.content)
+        is_number = re.fullmatch(r"[-+]?([0-9]{1,19}\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?", self.content)
+        return float(self.content) if is_number else self.content
 
     def __getitem__(self, key: str) -> "Value":
         """The entry of a mapping. An absent one has no content."""

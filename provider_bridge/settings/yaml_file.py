@@ -85,6 +85,7 @@ class _Reader:
 
     def value(self, node: yaml.Node, place: yaml.Node, path: tuple[str | int, ...], depth: int = 0) -> Value:
         value = Value(self._origin(place), path)
+        value.is_quoted = isinstance(node, yaml.ScalarNode) and bool(node.style)
         self._count += 1
         if depth > _DEEPEST or self._count > _MOST_VALUES:
             raise SettingsError(f"{value.origin}: the file is too large, or an alias refers to itself")

@@ -32,7 +32,7 @@ def test_options_and_system_prompts(served, endpoint):
         ("system", "one\n\ntwo"),
         ("user", "Hello"),
         ("assistant", ""),
-        ("system", "late"),
+        ("user", "<system>\nlate\n</system>"),
     ]
     assert sent["tools"] == [{"type": "function", "function": TOOL}]
     assert (sent["temperature"], sent["max_tokens"], sent["stop"]) == (0, 5, ["\n\n"])

@@ -2,6 +2,7 @@
 
 import re
 
+from provider_bridge.apis.openai_chat.options import ChatCompat
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.settings.load import load_settings
 from provider_bridge.settings.schema import Settings
@@ -17,6 +18,7 @@ def test_ollama(load):
     settings = load(OLLAMA)
     assert (settings.enabled, settings.default_route, settings.default_model) == (True, "ollama", "llama3.2")
     assert settings.routes["ollama"] == Route(
+        compat=ChatCompat(),
         id="ollama",
         display_name="ollama",
         base_url="http://127.0.0.1:11434/v1",
@@ -36,7 +38,7 @@ def test_deepseek(load):
     assert (route.id, route.base_url, route.api_key_env) == ("deepseek", "https://api.deepseek.com", "DEEPSEEK_API_KEY")
     assert route.compat.thinking_format == "deepseek"
     assert route.compat.requires_reasoning_content_on_assistant_messages
-    assert [model.id for model in route.models] == ["deepseek-v4-flash", "deepseek-v4-pro"]
+    assert [model.id for model in route.models] == ["deepseek-flash", "deepseek-v4-flash", "deepseek-v4-pro"]
     for model in route.models:
         assert (model.context_window, model.max_tokens, model.default_effort) == (1_000_000, 256_000, "high")
         assert model.reasoning_efforts == {"off": None, "low": "low", "high": "high", "max": "max"}

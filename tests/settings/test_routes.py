@@ -1,8 +1,9 @@
 from decimal import Decimal
 
 import pytest
+from msgspec.structs import replace
 
-from provider_bridge.apis.routes import Compat
+from provider_bridge.apis.openai_chat.options import ChatCompat
 from provider_bridge.errors import SettingsError
 from provider_bridge.settings.schema import Tariff
 from tests.settings.samples import with_route
@@ -34,7 +35,7 @@ def test_the_model_section_applies_to_its_own_route_only(load):
         ("  route: p\n  apiKeyEnv: OPENAI_API_KEY", "sends OPENAI_API_KEY to an endpoint that is not OpenAI's"),
     ],
 )
-def test_likely_slips(load, rest, warning):
+def test_likely_mistakes(load, rest, warning):
     (found,) = load(with_route() + rest).warnings
     assert warning in found
 
@@ -68,7 +69,14 @@ compat: {maxTokensField: max_completion_tokens, thinkingFormat: deepseek, suppor
     assert route.headers == {"X-Team": "blue", "X-Retries": "007"}
     assert "blue" not in repr(route)
     assert (route.stream_idle_timeout, route.max_concurrent) == (2.5, 2)
-    assert all(getattr(route.compat, name) != getattr(Compat(), name) for name in Compat.__struct_fields__)
+    assert route.compat == ChatCompat(
+        max_tokens_field="max_completion_tokens",
+        thinking_format="deepseek",
+        supports_usage_in_streaming=False,
+        supports_reasoning_effort=False,
+        supports_developer_role=True,
+        requires_reasoning_content_on_assistant_messages=True,
+    )
     assert [(model.name, model.reasoning_efforts, model.default_effort) for model in route.models] == [
         ("A", {"off": None, "high": "high", "max": "ultra"}, "high"),
         ("b", {}, None),
@@ -88,23 +96,23 @@ def test_defaults_by_endpoint(load, url, field, deepseek):
     compat = load(with_route(url=url)).routes["p"].compat
     assert compat.max_tokens_field == field
     assert (compat.thinking_format == "deepseek") == compat.requires_reasoning_content_on_assistant_messages == deepseek
-    stated = (
-        "compat: {maxTokensField: max_tokens, thinkingFormat: openai, requiresReasoningContentOnAssistantMessages: no}"
-    )
-    assert load(with_route(stated, url=url)).routes["p"].compat == Compat()
+    stated = load(with_route("compat: {maxTokensField: max_tokens, thinkingFormat: openai}", url=url)).routes["p"]
+    assert stated.compat == replace(compat, max_tokens_field="max_tokens", thinking_format="openai")
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (with_route("api: anthropic-messages"), "attach this provider through DSH"),
+        (with_route("api: bedrock-converse-stream"), "attach this provider through DSH"),
+        (with_route("api: openai-codex-responses"), "attach this provider through DSH"),
+        (with_route("api: openai-completion"), "did you mean `openai-completions`?"),
         (
             with_route("baseUrl: http://x"),
             ":6: model.providers.p has an unknown key `baseUrl`; did you mean `baseURL`?",
         ),
         (with_route("apiKey: hunter2"), "put the key in keys.env"),
-        (with_route("compat: {supportsStore: false}"), "unknown key `supportsStore`"),
-        (with_route("compat: {thinkingFormat: qwen}"), "neither openai nor deepseek"),
+        (with_route("compat: {supportsStor: false}"), "did you mean `supportsStore`?"),
+        (with_route("compat: {thinkingFormat: novel}"), "must be one of openai, deepseek"),
         (with_route(models="[{id: m, contextWindw: 1}]"), "did you mean `contextWindow`?"),
         (with_route(models="[]"), "has no models"),
         (with_route(url=""), "has no baseURL"),
@@ -119,7 +127,7 @@ def test_a_route_that_cannot_be_served_is_skipped(load, text, cause):
 def test_deepseeks_endpoint(load, environ):
     environ["DEEPSEEK_BASE_URL"] = "http://127.0.0.1:1/"
     route = load("model: {provider: deepseek, model: deepseek-v4-pro}").routes["deepseek"]
-    assert (route.base_url, route.api_key_env, len(route.models)) == ("http://127.0.0.1:1", "DEEPSEEK_API_KEY", 2)
+    assert (route.base_url, route.api_key_env, len(route.models)) == ("http://127.0.0.1:1", "DEEPSEEK_API_KEY", 3)
     assert route.compat.thinking_format == "deepseek"
     route = load("model: {provider: deepseek, baseUrl: 'http://127.0.0.1:2'}").routes["deepseek"]
     assert route.base_url == "http://127.0.0.1:2"

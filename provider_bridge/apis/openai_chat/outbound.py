@@ -3,6 +3,8 @@
 from provider_bridge.apis import ProviderRequest
 from provider_bridge.apis.openai_chat.decoder import ChatDecoder
 from provider_bridge.apis.openai_chat.models import list_models as list_models
+from provider_bridge.apis.openai_chat.options import base_path as base_path
+from provider_bridge.apis.openai_chat.options import default_compat as default_compat
 from provider_bridge.apis.openai_chat.request_body import completion_body
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.protocol.capabilities import BASIC, Capabilities

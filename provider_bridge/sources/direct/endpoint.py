@@ -32,7 +32,10 @@ class Endpoint:
         return f"{base}/{operation}{mark}{query}"
 
     def headers(self) -> list[bytes]:
-        headers = {"content-type": "application/json", **apis.outbound(self.route.api).headers(self._key)}
+        api, key_header = apis.outbound(self.route.api), self.route.api_key_header
+        headers = {"content-type": "application/json", **api.headers(None if key_header else self._key)}
+        if key_header and self._key:
+            headers[key_header] = self._key
         headers |= {name.lower(): value for name, value in self.route.headers.items()}
         return [f"{name}: {value}".encode() for name, value in headers.items()]
 

@@ -1,0 +1,124 @@
+"""From a request's conversation to the `messages` of a chat completion."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from provider_bridge.apis.history import fitting_call_id, marked_as_system
+from provider_bridge.apis.openai_chat.options import ChatCompat
+from provider_bridge.protocol import raw_json
+from provider_bridge.protocol.blocks import Reasoning, ToolCall
+from provider_bridge.protocol.requests import (
+    FromModel,
+    FromTool,
+    RawMessage,
+    RawRequest,
+    in_slices,
+    split_system,
+    text_of,
+)
+
+Fields = dict[str, Any]
+
+_ACCEPTED_IDS = {"openai": r".{1,40}", "mistral": r"[A-Za-z0-9]{9}"}
+
+
+class _Replayed(msgspec.Struct, rename="camel"):
+    """What the provider wants back with a reply of its own."""
+
+    extra_content: dict[str, msgspec.Raw] = {}  # Gemini's, by call id
+    reasoning_details: list[msgspec.Raw] = []  # OpenRouter's
+
+
+class _ReplayState(msgspec.Struct):
+    response: _Replayed
+
+
+_NOTHING_REPLAYED = _Replayed()
+
+
+def message_slices(request: RawRequest, compat: ChatCompat) -> Iterator[list[Fields]]:
+    system, conversation = split_system(request)
+    writer = _Writer(request, compat)
+    if system:  # as one message, because many chat templates refuse a second
+        yield [{"role": writer.system_role, "content": system}]
+    yield from map(writer.write, in_slices(conversation))
+
+
+class _Writer:
+    def __init__(self, request: RawRequest, compat: ChatCompat) -> None:
+        self.system_role = "developer" if compat.supports_developer_role else "system"
+        self._request = request
+        self._compat = compat
+        self._accepted_ids = _ACCEPTED_IDS.get(compat.tool_call_id_format)
+        self._tool_names: dict[str, str] = {}  # by call id
+        self._is_after_result = False
+
+    def write(self, messages: list[RawMessage]) -> list[Fields]:
+        written: list[Fields] = []
+        for message in messages:
+            if type(message.source) is FromTool:
+                written.append(self._result(message, message.source.call_id))
+                self._is_after_result = True
+                continue
+            fields = self._assistant(message) if message.role == "assistant" else self._prompt(message)
+            if self._is_after_result and fields["role"] == "user" and self._compat.requires_assistant_after_tool_result:
+                written.append({"role": "assistant", "content": "I have the results."})
+            written.append(fields)
+            self._is_after_result = False
+        return written
+
+    def _prompt(self, message: RawMessage) -> Fields:
+        text = text_of(message.content)
+        if message.role == "user":
+            return {"role": "user", "content": text}
+        if self._compat.supports_later_system_messages:
+            return {"role": self.system_role, "content": text}
+        return {"role": "user", "content": marked_as_system(text)}
+
+    def _result(self, message: RawMessage, call_id: str) -> Fields:
+        fields = {"role": "tool", "tool_call_id": self._id(call_id), "content": text_of(message.content)}
+        if self._compat.requires_tool_result_name and call_id in self._tool_names:
+            fields["name"] = self._tool_names[call_id]
+        return fields
+
+    def _assistant(self, message: RawMessage) -> Fields:
+        compat, replayed = self._compat, self._replayed(message)
+        fields: Fields = {"role": "assistant", "content": text_of(message.content)}
+        if compat.requires_reasoning_content_on_assistant_messages:
+            fields["reasoning_content"] = _reasoning(message)
+        if compat.requires_thinking_as_text and not raw_json.is_empty(reasoning := _reasoning(message)):
+            fields["content"] = raw_json.joined([reasoning, fields["content"]], rb"\n\n")
+        if replayed.reasoning_details:
+            fields["reasoning_details"] = replayed.reasoning_details
+        if calls := [block for block in message.content if type(block) is ToolCall]:
+            fields["tool_calls"] = [self._call(call, replayed.extra_content.get(call.id)) for call in calls]
+        return fields
+
+    def _call(self, call: ToolCall[msgspec.Raw], extra_content: msgspec.Raw | None) -> Fields:
+        self._tool_names[call.id] = call.name
+        function = {"name": call.name, "arguments": "{}" if raw_json.is_empty(call.arguments) else call.arguments}
+        fields: Fields = {"id": self._id(call.id), "type": "function", "function": function}
+        if extra_content:
+            fields["extra_content"] = extra_content
+        return fields
+
+    def _id(self, call_id: str) -> str:
+        return fitting_call_id(call_id, self._accepted_ids) if self._accepted_ids else call_id
+
+    def _replayed(self, message: RawMessage) -> _Replayed:
+        source = message.source
+        if type(source) is not FromModel or not source.replay_state or source.provider != self._request.provider:
+            return _NOTHING_REPLAYED
+        try:
+            replayed = msgspec.json.decode(source.replay_state, type=_ReplayState).response
+        except msgspec.ValidationError:
+            return _NOTHING_REPLAYED  # from a time when DSH or another API served this provider
+        if source.model != self._request.model:
+            replayed.reasoning_details = []  # a gateway's other model may be another vendor's, which refuses them
+        return replayed
+
+
+def _reasoning(message: RawMessage) -> msgspec.Raw:
+    return raw_json.joined([block.text for block in message.content if type(block) is Reasoning])

@@ -1,0 +1,50 @@
+"""Reading `compat`, whose keys and types are the fields of a struct that the route's API supplies."""
+
+from typing import Any, Literal, get_args, get_origin
+
+import msgspec
+
+from provider_bridge.apis.routes import Compat
+from provider_bridge.settings.values import Value
+
+# Every key that pi-ai has for any API. One that the route's API lacks concerns something that is never sent to it.
+_PI_AI_KEYS = """
+    allowEmptySignature cacheControlFormat chatTemplateArgs chatTemplateKwargs deferredToolsMode forceAdaptiveThinking
+    maxTokensField requiresAssistantAfterToolResult requiresReasoningContentOnAssistantMessages requiresThinkingAsText
+    requiresToolResultName sendSessionAffinityHeaders sessionAffinityFormat supportsCacheControlOnTools
+    supportsDeveloperRole supportsEagerToolInputStreaming supportsExplicitPromptCacheMode supportsFinishReason
+    supportsLongCacheRetention supportsOpenAIGrammarTools supportsReasoningEffort supportsStore supportsStrictMode
+    supportsStrictTools supportsTemperature supportsThinkingTokenBudget supportsToolReferences supportsToolSearch
+    supportsUsageInStreaming thinkingFormat zaiToolStream
+"""
+
+
+def unsupported(stated: Value, defaults: Compat) -> list[str]:
+    """A remark for each key or choice that is not known here. A newer DSH may know it."""
+    fields = msgspec.structs.fields(defaults)
+    remarks = stated.unknown_keys(dict.fromkeys([*(field.encode_name for field in fields), *_PI_AI_KEYS.split()]))
+    for field in fields:
+        value, choices = stated[field.encode_name], get_args(field.type)
+        if get_origin(field.type) is Literal and value.text() not in (None, *choices):
+            remarks.append(value.remark(f"must be one of {', '.join(choices)}"))
+    return remarks
+
+
+def read_compat(stated: Value, defaults: Compat) -> Compat:
+    changes = {
+        field.name: _read(stated[field.encode_name], field.type)
+        for field in msgspec.structs.fields(defaults)
+        if stated[field.encode_name].given
+    }
+    return msgspec.structs.replace(defaults, **changes)
+
+
+def _read(value: Value, kind: Any) -> Any:
+    if kind is bool:
+        return value.boolean(False)
+    if get_origin(kind) is Literal:
+        return value.choice(get_args(kind))
+    try:
+        return msgspec.convert(value.json(), kind)
+    except msgspec.ValidationError:  # whose message may quote the value
+        raise value.error("is not in the form that it takes; see `compat` in docs/settings.md") from None
