@@ -51,4 +51,4 @@ class DirectStream:
         self._error_body += data
         if self._transfer.error is not None or len(self._error_body) > _ERROR_BYTES:
             headers = self._transfer.headers()
-            raise CallFailed(provider_errors.from_status(self._status, self._error_body, headers, self._reply.secrets))
+            raise CallFailed(provider_errors.from_status(self._status, self._error_body, headers, self.reply.secrets))
