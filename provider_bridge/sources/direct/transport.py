@@ -32,6 +32,7 @@ class Transfer:
         self._listener: Callable[[bytes], None] | None = None
         self._received = bytearray()
         self._header_lines: list[bytes] = []
+        self._sends = 0
         self._sent_at = self._reconnected_at = math.inf
         self.handle = new_handle(url, headers, body)
         self.handle.setopt(pycurl.WRITEFUNCTION, self._on_body)
@@ -42,7 +43,7 @@ class Transfer:
         """`listener` gets each batch of the body; at the last, which may be empty, `error` is set."""
         self._listener = listener
         self._pool.add(self)
-        if self.error is None and self._sent_at < math.inf:  # it went out at once, so on a pooled connection
+        if self.error is None and self._sends:  # it went out at once, so on a pooled connection
             self.handle.setopt(pycurl.FRESH_CONNECT, 1)
             self.handle.setopt(pycurl.SOCKOPTFUNCTION, self._on_reconnecting)
 
@@ -88,8 +89,8 @@ class Transfer:
         self._received += data
         return None
 
-    # When a pooled connection dies before any response, libcurl sends the request again. That is right if the
-    # connection was dead already, which shows within a round trip. Any later, the provider may have started.
+    # When a pooled connection dies before any response, libcurl sends the request again. We allow that once, if
+    # the connection was dead already, which shows within a round trip. Any later, the provider may have started.
 
     def _on_reconnecting(self, _fd: int, _purpose: int) -> int:
         self._reconnected_at = min(self._reconnected_at, trio.current_time())
@@ -97,9 +98,10 @@ class Transfer:
 
     def _before_sending(self, *_addresses: object) -> int:
         now = trio.current_time()
-        if self._sent_at == math.inf:
+        self._sends += 1
+        if self._sends == 1:
             self._sent_at = now
-        elif min(self._reconnected_at, now) - self._sent_at <= _DEAD_ON_ARRIVAL_SECONDS:
+        elif self._sends == 2 and min(self._reconnected_at, now) - self._sent_at <= _DEAD_ON_ARRIVAL_SECONDS:
             journal.info(f"sending a request to {self._pool.host} again: its pooled connection had been closed")
         else:
             return pycurl.PREREQFUNC_ABORT
