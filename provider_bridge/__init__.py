@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from provider_bridge.client.asynchronous import Client as Client
     from provider_bridge.client.blocking import BlockingClient as BlockingClient
+    from provider_bridge.client.connecting import default_socket_path as default_socket_path
     from provider_bridge.client.conversation import Message as Message
     from provider_bridge.client.conversation import Reply as Reply
     from provider_bridge.client.conversation import tool_result as tool_result
@@ -18,10 +19,11 @@ if TYPE_CHECKING:
     from provider_bridge.protocol.failures import CallFailed as CallFailed
     from provider_bridge.protocol.failures import Refused as Refused
 
-# Imported on first use, because the command line and blocking scripts should not pay for trio.
+# Imported on first use, because the command line and blocking scripts should not pay for an event loop.
 _HOMES = {
     "Client": "client.asynchronous",
     "BlockingClient": "client.blocking",
+    "default_socket_path": "client.connecting",
     "Reply": "client.conversation",
     "tool_result": "client.conversation",
     "user": "client.conversation",

@@ -11,6 +11,10 @@ class BridgeError(Exception):
         super().__init__(message)
         self.fix = fix  # a shell command that fixes it, or finds what is needed to
 
+    def __reduce__(self) -> tuple[object, ...]:
+        # By default, unpickling passes `args` to __init__, which in most subclasses takes something else.
+        return Exception.__new__, (type(self), *self.args), vars(self)
+
 
 class SettingsError(BridgeError):
     """A mistake that only a person can fix."""

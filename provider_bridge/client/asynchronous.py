@@ -1,16 +1,16 @@
-"""The client for trio."""
+"""The client for asyncio and trio."""
 
-import os
+import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Self, TypeVar, Unpack
 
-import trio
+import anyio
+import anyio.lowlevel
 
-from provider_bridge import private_socket
+from provider_bridge.client.connecting import BaseClient
 from provider_bridge.client.conversation import Options, Prompt, Reply, build_request
 from provider_bridge.client.exchange import ANSWER_SECONDS, READ_BYTES, Exchange, Generation, Question, stuck
-from provider_bridge.client.locating import socket_or_default
 from provider_bridge.protocol import frames
 from provider_bridge.protocol.catalog import Catalog, Model
 from provider_bridge.protocol.chunks import Chunk, TextDelta
@@ -22,8 +22,8 @@ T = TypeVar("T")
 class Stream:
     """The chunks of a reply."""
 
-    def __init__(self, connection: trio.SocketStream, generation: Generation) -> None:
-        self._connection = connection
+    def __init__(self, sock: socket.socket, generation: Generation) -> None:
+        self._socket = sock
         self._generation = generation
 
     def __aiter__(self) -> Self:
@@ -31,7 +31,7 @@ class Stream:
 
     async def __anext__(self) -> Chunk:
         while self._generation.needs_bytes:
-            self._generation.receive(await _receive(self._connection))
+            self._generation.receive(await _receive(self._socket))
         if chunk := self._generation.next_chunk():
             return chunk
         raise StopAsyncIteration
@@ -58,12 +58,7 @@ class _Text(AsyncIterator[str]):
         return chunk.text
 
 
-class Client:
-    """Each call has its own connection, so tasks can share a client and it needs no closing."""
-
-    def __init__(self, socket_path: str | os.PathLike[str] | None = None) -> None:
-        self.socket_path = socket_or_default(socket_path)
-
+class Client(BaseClient):
     async def catalog(self) -> Catalog:
         return await self._ask(Question(frames.CATALOG, Catalog))
 
@@ -72,35 +67,47 @@ class Client:
 
     @asynccontextmanager
     async def stream(self, prompt: Prompt, *, model: str | Model, **options: Unpack[Options]) -> AsyncIterator[Stream]:
-        """Leaving the block cancels the call."""
+        """Leaving the block, or cancelling the task, cancels the call."""
         generation = Generation(build_request(prompt, model, options))
-        async with self._answered(generation) as connection:
-            yield Stream(connection, generation)
+        async with self._answered(generation) as sock:
+            yield Stream(sock, generation)
 
     async def complete(self, prompt: Prompt, *, model: str | Model, **options: Unpack[Options]) -> Reply:
         async with self.stream(prompt, model=model, **options) as stream:
             return await stream.reply()
 
     async def _ask(self, question: Question[T]) -> T:
-        with trio.move_on_after(ANSWER_SECONDS):
+        with anyio.move_on_after(ANSWER_SECONDS):
             async with self._answered(question):
                 return question.answer
         raise stuck()
 
     @asynccontextmanager
-    async def _answered(self, exchange: Exchange) -> AsyncIterator[trio.SocketStream]:
-        # Connecting to a Unix socket does not wait for the other side.
-        with trio.socket.from_stdlib_socket(private_socket.connect(self.socket_path)) as sock:
-            connection = trio.SocketStream(sock)
-            with suppress(trio.BrokenResourceError):  # the answer says why
-                await connection.send_all(exchange.request)
+    async def _answered(self, exchange: Exchange) -> AsyncIterator[socket.socket]:
+        with self._connection() as sock:  # connecting to a Unix socket does not wait for the other side
+            sock.setblocking(False)
+            with suppress(ConnectionError):  # the answer says why
+                await _send(sock, memoryview(exchange.request))
             while not exchange.is_answered:
-                exchange.receive(await _receive(connection))
-            yield connection
+                exchange.receive(await _receive(sock))
+            yield sock
 
 
-async def _receive(connection: trio.SocketStream) -> bytes:
-    try:
-        return await connection.receive_some(READ_BYTES)
-    except trio.BrokenResourceError:
-        return b""
+async def _send(sock: socket.socket, data: memoryview) -> None:
+    await anyio.lowlevel.checkpoint_if_cancelled()
+    while data:
+        try:
+            data = data[sock.send(data) :]
+        except BlockingIOError:
+            await anyio.wait_writable(sock)
+
+
+async def _receive(sock: socket.socket) -> bytes:
+    while True:
+        await anyio.wait_readable(sock)
+        try:
+            return sock.recv(READ_BYTES)
+        except BlockingIOError:
+            continue
+        except ConnectionError:
+            return b""

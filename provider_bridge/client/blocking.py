@@ -1,15 +1,13 @@
-"""The client for scripts, and for threads of programs on other event loops."""
+"""The client for scripts and threads."""
 
-import os
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Self, TypeVar, Unpack
 
-from provider_bridge import private_socket
+from provider_bridge.client.connecting import BaseClient
 from provider_bridge.client.conversation import Options, Prompt, Reply, build_request
 from provider_bridge.client.exchange import ANSWER_SECONDS, READ_BYTES, Exchange, Generation, Question, stuck
-from provider_bridge.client.locating import socket_or_default
 from provider_bridge.protocol import frames
 from provider_bridge.protocol.catalog import Catalog, Model
 from provider_bridge.protocol.chunks import Chunk, TextDelta
@@ -45,12 +43,7 @@ class BlockingStream:
         return self._generation.reply()
 
 
-class BlockingClient:
-    """Each call has its own connection, so threads can share a client and it needs no closing."""
-
-    def __init__(self, socket_path: str | os.PathLike[str] | None = None) -> None:
-        self.socket_path = socket_or_default(socket_path)
-
+class BlockingClient(BaseClient):
     def catalog(self) -> Catalog:
         return self._ask(Question(frames.CATALOG, Catalog))
 
@@ -61,7 +54,7 @@ class BlockingClient:
     def stream(self, prompt: Prompt, *, model: str | Model, **options: Unpack[Options]) -> Iterator[BlockingStream]:
         """Leaving the block cancels the call."""
         generation = Generation(build_request(prompt, model, options))
-        with private_socket.connect(self.socket_path) as sock:
+        with self._connection() as sock:
             _send_and_wait(sock, generation)
             yield BlockingStream(sock, generation)
 
@@ -70,7 +63,7 @@ class BlockingClient:
             return stream.reply()
 
     def _ask(self, question: Question[T]) -> T:
-        with private_socket.connect(self.socket_path) as sock:
+        with self._connection() as sock:
             sock.settimeout(ANSWER_SECONDS)
             _send_and_wait(sock, question)
         return question.answer

@@ -1,4 +1,4 @@
-"""One request and its answer, with no I/O. The trio client and the blocking one only move its bytes."""
+"""One request and its answer, with no I/O. The two clients only move its bytes."""
 
 from typing import Generic, TypeVar
 
