@@ -32,8 +32,9 @@ def unit(config: str | None, socket: str | None) -> None:
 
     target = Target(config, socket).or_as_installed()
     private_socket.check_path(target.socket_path())
+    left_behind = unit_variables.left_behind()
     click.echo(target.unit_text(), nl=False)
-    for advice in unit_variables.left_behind().values():
+    for advice in left_behind.values():
         notices.warn(advice)
 
 

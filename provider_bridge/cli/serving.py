@@ -1,5 +1,7 @@
 """Commands that run the daemon."""
 
+import os
+
 import click
 
 from provider_bridge.cli import options
@@ -19,6 +21,10 @@ def serve(config: str | None, socket: str | None, demo: bool) -> None:
     """Run the daemon in the foreground."""
     from provider_bridge import daemon
 
+    if "NOTIFY_SOCKET" in os.environ:  # systemd started us, and does so even if it dropped a line of service.env
+        from provider_bridge.service import env_file
+
+        env_file.read()
     daemon.serve(config, socket, demo)
 
 

@@ -3,7 +3,7 @@
 from provider_bridge.doctor import default_model, dsh, local, providers, service
 from provider_bridge.errors import SettingsError
 from provider_bridge.findings import Finding, has_fault
-from provider_bridge.service import occupant, systemctl, unit
+from provider_bridge.service import occupant, systemctl, unit, unit_variables
 from provider_bridge.service.target import Target
 
 
@@ -13,7 +13,12 @@ def examine(asked: Target) -> list[Finding]:
     installed, state = unit.installed(), systemctl.state()
     settings = health = None
     try:
-        settings = target.settings()
+        variables = target.service_variables()
+    except SettingsError:
+        variables = None  # service.env is broken, so it is unknown which host each key belongs to
+    try:
+        with unit_variables.applied(variables or {}):
+            settings = target.settings()
         found = list(local.check_settings(target, settings))
     except SettingsError as error:
         found = [local.unreadable_settings(target, error)]
@@ -28,8 +33,9 @@ def examine(asked: Target) -> list[Finding]:
         found += service.check_daemon(target, health, is_managed=installed.is_ours and state is not None)
         found += list(service.check_parts(target, health, found)) if health else []
         found += dsh.check(target, health)
-    if settings:
-        found += providers.check(target, settings, health, has_unit=installed.is_ours)
+    if settings and variables is not None:
+        with unit_variables.applied(variables):
+            found += providers.check(target, settings, health, has_unit=installed.is_ours)
     if settings and health and not has_fault(found):  # otherwise these only repeat the cause
         found += default_model.check(target, settings) if health.ready else [service.not_ready(target, health)]
     return found

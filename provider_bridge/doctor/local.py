@@ -9,7 +9,7 @@ from provider_bridge import private_socket
 from provider_bridge.errors import SettingsError, UnsafeSocket
 from provider_bridge.findings import Finding, edit, fault, ok, warning
 from provider_bridge.protocol.health import PROVIDER_PREFIX
-from provider_bridge.service import unit_variables
+from provider_bridge.service import env_file
 from provider_bridge.service.target import Target
 from provider_bridge.settings import paths, variables
 from provider_bridge.settings.key_file import read_key_file
@@ -36,12 +36,19 @@ def check_settings(target: Target, settings: Settings) -> Iterator[Finding]:
 
 
 def check_private_files() -> Iterator[Finding]:
-    for path in (paths.keys_file(), unit_variables.private_file()):
-        file = read_key_file(str(path))
-        if problem := file.refusal or file.line_error:
-            yield fault("keys", problem, file.fix or edit(path))
-        for message in file.warnings:
-            yield warning("keys", message, edit(path))
+    keys = read_key_file(str(paths.keys_file()))
+    if problem := keys.refusal or keys.line_error:
+        yield fault("keys", problem, keys.fix or edit(paths.keys_file()))
+    for message in keys.warnings:
+        yield warning("keys", message, edit(paths.keys_file()))
+
+    try:
+        env_file.read()
+    except SettingsError as error:
+        yield fault("keys", str(error), edit(env_file.path()))
+    else:
+        if (file := read_key_file(str(env_file.path()))).refusal:
+            yield fault("keys", file.refusal, file.fix or edit(env_file.path()))
 
 
 def check_socket(target: Target, asked: Target) -> Iterator[Finding]:

@@ -8,7 +8,7 @@ from provider_bridge.doctor import endpoints
 from provider_bridge.findings import Finding, edit, edit_private, fault, has_fault, ok, warning
 from provider_bridge.protocol.failures import CallFailed
 from provider_bridge.protocol.health import PROVIDER_PREFIX, Health, Service
-from provider_bridge.service import dsh_profiles, unit_variables
+from provider_bridge.service import dsh_profiles, env_file, unit_variables
 from provider_bridge.service.target import Target
 from provider_bridge.settings.keys import Keys
 from provider_bridge.settings.masking import masked
@@ -25,7 +25,7 @@ def check(target: Target, settings: Settings, health: Health | None, has_unit: b
         if keys.problem and route.id not in answers:
             continue  # its key may be in the broken key file, which has its own finding
         name, part = PROVIDER_PREFIX + masked(route.id), served.get(route.id)
-        found = list(_check_key(name, route, keys, part, has_unit))
+        found = list(_check_key(target, name, route, keys, part, has_unit))
         if route.id in answers:
             found.append(endpoints.judge(name, route, answers[route.id], target.config_path))
         yield from found
@@ -37,7 +37,9 @@ def check(target: Target, settings: Settings, health: Health | None, has_unit: b
             yield _check_from_dsh(PROVIDER_PREFIX + masked(provider), part)
 
 
-def _check_key(name: str, route: Route, keys: Keys, part: Service | None, has_unit: bool) -> Iterator[Finding]:
+def _check_key(
+    target: Target, name: str, route: Route, keys: Keys, part: Service | None, has_unit: bool
+) -> Iterator[Finding]:
     if not (variable := route.api_key_env):
         return
     file, source = Path(keys.path), keys.source(variable)
@@ -56,6 +58,8 @@ def _check_key(name: str, route: Route, keys: Keys, part: Service | None, has_un
         yield warning(name, message, f"unset {variable}")
     elif source.line:
         yield ok(name, f"{variable} is in {file}:{source.line}.")
+    elif variable in target.service_variables():
+        yield ok(name, f"{variable} is in {env_file.path()}.")
     elif part and f"{variable} is not set" in (part.detail or ""):
         yield fault(name, f"Only this shell has {variable}; the daemon does not.", saving)
     elif has_unit and not part:

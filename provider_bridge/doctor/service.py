@@ -3,12 +3,14 @@
 import os
 import shlex
 from collections.abc import Iterator
+from contextlib import suppress
 
 from provider_bridge import __version__
 from provider_bridge.doctor import ledger, local
+from provider_bridge.errors import SettingsError
 from provider_bridge.findings import Finding, edit, fault, ok, warning
 from provider_bridge.protocol.health import Health
-from provider_bridge.service import occupant, systemctl, unit, unit_variables
+from provider_bridge.service import env_file, occupant, systemctl, unit, unit_variables
 from provider_bridge.service.target import Target
 
 
@@ -40,8 +42,9 @@ def _check_file(target: Target, installed: unit.Installed) -> Iterator[Finding]:
     elif installed.text != target.unit_text():
         message = "It differs from what this release would write from this shell."
         yield warning("unit", f"{message} `{target.command('install', '--dry-run')}` shows how.", install)
-    for name, advice in unit_variables.left_behind().items():
-        yield warning("unit", advice, unit_variables.saving_command(name, unit_variables.private_file()))
+    with suppress(SettingsError):  # a broken service.env has its own finding
+        for name, advice in unit_variables.left_behind().items():
+            yield warning("unit", advice, unit_variables.saving_command(name, env_file.path()))
 
 
 def _check_state(target: Target, state: systemctl.State | None) -> Iterator[Finding]:

@@ -11,10 +11,11 @@ import provider_bridge
 from provider_bridge import atomic, private_socket
 from provider_bridge.errors import BridgeError, SettingsError
 from provider_bridge.protocol.health import Health
-from provider_bridge.service import bundle, dsh_profiles, occupant, systemctl, unit, unit_variables
+from provider_bridge.service import bundle, dsh_profiles, env_file, occupant, systemctl, unit, unit_variables
 from provider_bridge.service.dsh_profiles import Profile
 from provider_bridge.service.target import Target
 from provider_bridge.service.worklog import Worklog
+from provider_bridge.settings.key_file import read_key_file
 from provider_bridge.settings.keys import Keys
 from provider_bridge.settings.schema import Settings
 from provider_bridge.settings.yaml_file import socket_section
@@ -54,6 +55,11 @@ def _check_unit_can_be_written(target: Target, settings: Settings, installed: un
     for name, advice in unit_variables.left_behind().items():
         if name in settings.origins.values():
             raise SettingsError(f"{advice} Without it the service would call another endpoint, so nothing was changed.")
+    if dropped := sorted(unit_variables.only_in_unit(installed.environment).keys() - env_file.read().keys()):
+        raise SettingsError(
+            f"The service has {dropped[0]}, and this shell does not. Without it a key could go to another host, so "
+            f"nothing was changed. Set it again, or drop it with: {dropped[0]}= {target.command('install')}"
+        )
 
 
 def _add_bundle(profiles: list[Profile], socket_path: str, work: Worklog) -> None:
@@ -135,8 +141,8 @@ def _write_unit(target: Target, installed: unit.Installed, work: Worklog) -> boo
 
 def _started_before_last_change(socket_path: str) -> bool:
     """Compares file times, because two installs from git can have the same version number."""
-    files = [unit.path(), *Path(provider_bridge.__file__).parent.rglob("*.py")]
-    return os.stat(socket_path).st_mtime_ns < max(file.stat().st_ctime_ns for file in files)
+    files = [unit.path(), env_file.path(), *Path(provider_bridge.__file__).parent.rglob("*.py")]
+    return os.stat(socket_path).st_mtime_ns < max(file.stat().st_ctime_ns for file in files if file.exists())
 
 
 def _restart(target: Target, state: systemctl.State, work: Worklog) -> None:
@@ -191,17 +197,17 @@ def _tell_how_to_start(target: Target, is_running: bool, work: Worklog) -> None:
 
 def _tell_what_only_the_shell_has(settings: Settings, work: Worklog) -> None:
     keys = Keys()
-    if keys.problem:
-        work.advise(keys.problem)
+    for problem in filter(None, (keys.problem, read_key_file(str(env_file.path())).refusal)):
+        work.advise(problem)
     for name in sorted({route.api_key_env for route in settings.routes.values() if route.api_key_env}):
         source = keys.source(name)
-        if source.in_environment and not source.line:
+        if source.in_environment and not source.line and name not in env_file.read():
             work.advise(
                 f"Only this shell has {name}, and the service will not see it. Copy it to the key file:",
                 unit_variables.saving_command(name, Path(keys.path)),
             )
     for name, advice in unit_variables.left_behind().items():
-        saving = unit_variables.saving_command(name, unit_variables.private_file())
+        saving = unit_variables.saving_command(name, env_file.path())
         work.advise(advice, saving, shlex.join(systemctl.command("restart", unit.NAME)))
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from provider_bridge.errors import SettingsError
-from provider_bridge.service import unit
+from provider_bridge.service import env_file, unit, unit_variables
 from provider_bridge.settings import paths
 from provider_bridge.settings.load import config_path, load_settings, locate_socket
 from provider_bridge.settings.schema import Settings
@@ -38,6 +38,14 @@ class Target(NamedTuple):
 
     def socket_path(self) -> str:
         return locate_socket(self._present_config(), self.socket)
+
+    def service_variables(self) -> dict[str, str]:
+        """What this shell needs to pair keys with hosts as the service does. Empty for another config file."""
+        installed = unit.installed()
+        if not installed.is_ours or self.config_path != Path(installed.option("--config") or paths.default_config()):
+            return {}
+        private = {name: value for name, value in env_file.read().items() if value.strip()}
+        return unit_variables.only_in_unit(installed.environment) | private
 
     def unit_text(self) -> str:
         return unit.text(self.config_path, self.socket_path())

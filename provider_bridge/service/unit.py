@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from provider_bridge.errors import BridgeError, SettingsError
-from provider_bridge.service import unit_syntax, unit_variables
+from provider_bridge.service import env_file, unit_syntax, unit_variables
 from provider_bridge.settings import paths
 
 NAME = "provider-bridge.service"
@@ -74,6 +74,12 @@ class Installed(NamedTuple):
                 return unit_syntax.read_command_line(line[1])
         return []
 
+    @property
+    def environment(self) -> dict[str, str]:
+        with suppress(ValueError):
+            return unit_syntax.read_assignments(re.findall(r"(?m)^Environment=(.*)", self.text))
+        return {}
+
     def option(self, name: str) -> str | None:
         return dict(pairwise(self.command)).get(name)
 
@@ -93,7 +99,7 @@ def text(config: Path, socket_path: str) -> str:
     body = _BODY.format(
         command=unit_syntax.command_line(command),
         environment="\n".join(f"Environment={assignment}" for assignment in assignments),
-        private_file=unit_syntax.file_pattern(unit_variables.private_file()),
+        private_file=unit_syntax.file_pattern(env_file.path()),
         stop_seconds=GRACE_SECONDS + 10,
         settings_error=SettingsError.exit_status,
     )

@@ -25,6 +25,12 @@ def assignment(name: str, value: str) -> str:
     return _word(f"{name}={value}")
 
 
+def read_assignments(lines: list[str]) -> dict[str, str]:
+    """The reverse of `assignment`. Raises ValueError if a quote is left open."""
+    words = (word.replace("%%", "%") for line in lines for word in shlex.split(line))
+    return dict(word.split("=", 1) for word in words if "=" in word)
+
+
 def file_pattern(path: Path) -> str:
     """For EnvironmentFile, which takes no quotes but expands wildcards."""
     return re.sub(r"[\\*?\[]", r"\\\g<0>", _without_specifiers(str(path)))

@@ -3,21 +3,18 @@
 import os
 import re
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from provider_bridge.service import env_file
 from provider_bridge.settings import paths, variables
-from provider_bridge.settings.key_file import read_key_file
 from provider_bridge.settings.masking import may_be_key
 
 _ON_THE_COMMAND_LINE = (variables.SETTINGS, variables.COMPOSITION, variables.SOCKET)
 _OVERRIDES = [name for name in variables.ALL if name not in _ON_THE_COMMAND_LINE]
 _PROXIES = [spell(f"{kind}_proxy") for kind in ("http", "https", "all", "no") for spell in (str.lower, str.upper)]
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR")
-
-
-def private_file() -> Path:
-    """The user's own file, for the variables that the unit must not hold."""
-    return paths.config_dir() / "service.env"
 
 
 def carried() -> dict[str, str]:
@@ -35,14 +32,38 @@ def from_shell() -> dict[str, str]:
 
 
 def left_behind() -> dict[str, str]:
-    """Each variable that the service would lack, and what to tell the user."""
-    private = read_key_file(str(private_file())).values
+    """Each variable of this shell that the service would lack, and what to tell the user."""
+    private, file = env_file.read(), env_file.path()
+    advice = {}
+    for name, value in _given().items():
+        if name not in private and _may_be_secret(name, value):
+            advice[name] = (
+                f"{name} may hold a secret, so the unit does not carry it. Put {name}=... in {file}, with mode 0600."
+            )
+        elif name in private and not private[name].strip():
+            advice[name] = f"{name} is empty in {file}, which overrides the unit. Give it its value there."
+    return advice
+
+
+def only_in_unit(environment: dict[str, str]) -> dict[str, str]:
+    """The variables of an installed unit that decide which host gets which key, and that this shell does not set."""
     return {
-        name: f"{name} may hold a secret, so the unit does not carry it. "
-        f"Put {name}=... in {private_file()}, with mode 0600."
-        for name, value in _given().items()
-        if _may_be_secret(name, value) and name not in private
+        name: value
+        for name, value in environment.items()
+        if name in _OVERRIDES and name.endswith(("_URL", "_KEY_ENV")) and name not in os.environ
     }
+
+
+@contextmanager
+def applied(values: dict[str, str]) -> Iterator[None]:
+    """Set variables in this process while the block lasts."""
+    before = os.environ.copy()
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        os.environ.clear()
+        os.environ.update(before)
 
 
 def saving_command(name: str, file: Path) -> str:

@@ -1,5 +1,6 @@
 """Running the product as a user would."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -40,3 +41,24 @@ def shell(bridge, command, **variables):
     """Run what the product told the user to."""
     options = {"env": bridge.env | variables, "cwd": bridge.home, "capture_output": True, "text": True}
     return succeeds(subprocess.run(["/bin/sh", "-c", command], **options))
+
+
+class Report:
+    """The findings of `doctor`. Also checks what must hold of every report."""
+
+    def __init__(self, runner, *arguments):
+        done = runner.run("doctor", "--json", *arguments)
+        assert done.stderr == ""
+        assert "made-up-key" not in done.stdout
+        report = json.loads(done.stdout)
+        self.findings = report["findings"]
+        self.faults = [finding for finding in self.findings if finding["status"] == "fault"]
+        assert (done.returncode, report["ok"]) == ((1, False) if self.faults else (0, True))
+        assert all(bool(finding["mend"]) == (finding["status"] != "ok") for finding in self.findings)
+
+    def names(self, check, words, status="fault"):
+        """Returns the fix."""
+        for finding in self.findings:
+            if (finding["check"], finding["status"]) == (check, status) and words in finding["message"]:
+                return finding["mend"] or True
+        raise AssertionError(json.dumps(self.findings, indent=1))

@@ -9,33 +9,12 @@ import pytest
 
 from provider_bridge import __version__
 from provider_bridge.protocol import frames
-from tests.service.support import ORIGINAL, Release, shell, succeeds
+from tests.service.support import ORIGINAL, Release, Report, shell, succeeds
 from tests.support.bridge import eventually, route
 from tests.usage.books import sql
 
 KEY = "made-up-key-of-the-file"
 SHELL_KEY = "made-up-key-of-the-shell"
-
-
-class Report:
-    """Also checks what must hold of every report."""
-
-    def __init__(self, runner, *arguments):
-        done = runner.run("doctor", "--json", *arguments)
-        assert done.stderr == ""
-        assert "made-up-key" not in done.stdout
-        report = json.loads(done.stdout)
-        self.findings = report["findings"]
-        self.faults = [finding for finding in self.findings if finding["status"] == "fault"]
-        assert (done.returncode, report["ok"]) == ((1, False) if self.faults else (0, True))
-        assert all(bool(finding["mend"]) == (finding["status"] != "ok") for finding in self.findings)
-
-    def names(self, check, words, status="fault"):
-        """Returns the fix."""
-        for finding in self.findings:
-            if (finding["check"], finding["status"]) == (check, status) and words in finding["message"]:
-                return finding["mend"] or True
-        raise AssertionError(json.dumps(self.findings, indent=1))
 
 
 @pytest.fixture
