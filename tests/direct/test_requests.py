@@ -1,5 +1,7 @@
 """What a direct route sends to its provider."""
 
+import json
+
 import pytest
 
 from provider_bridge import tool_result, user
@@ -139,3 +141,46 @@ def test_discovery_that_fails_shows_in_health_and_recovers(bridge, endpoint):
     endpoint.respond = working
     eventually(lambda: bridge.services()["provider:p"].state == "ready")
     assert "p/found" in bridge.model_ids()
+
+
+def test_reasoning_details_go_back_whole_to_the_model_that_sent_them(bridge, endpoint):
+    text = {"type": "reasoning.text", "index": 0, "format": "anthropic-claude-v1"}
+    encrypted = [{"type": "reasoning.encrypted", "index": 0, "id": name, "data": "c2ln"} for name in ("c1", "c2")]
+    fragments = [text | {"text": "Look "}, text | {"text": "it up."}, text | {"signature": "s"}, *encrypted]
+
+    async def respond(exchange):
+        exchange.begin()
+        await exchange.send(b"".join(event({"reasoning_details": [fragment]}) for fragment in fragments))
+        await exchange.send(event({"tool_calls": [{"id": "c1", "function": {"name": "find_bin"}}]}))
+        await exchange.finish("tool_calls")
+
+    endpoint.respond = respond
+    bridge.configure({"p": route(endpoint.url, models=[{"id": "m"}, {"id": "other"}])}).start()
+    reply = bridge.client.complete([user("Where?")], model="p/m", tools=[TOOL])
+    history = [user("Where?"), reply.message, tool_result(reply.tool_calls[0], "Shelf 3")]
+    for model in ("p/m", "p/other"):
+        bridge.client.complete(history, model=model, tools=[TOOL])
+    same, other = (sent.json["messages"][1] for sent in endpoint.requests[1:])
+    assert same["reasoning_details"] == [text | {"text": "Look it up.", "signature": "s"}, *encrypted]
+    assert "reasoning_details" not in other
+
+
+def test_a_key_in_its_own_header_and_a_reply_that_holds_it(bridge, endpoint):
+    key = "sk-no-key-required"
+    said = f'api_key="{key}" on azure-openai with header-secret-0123'
+
+    async def respond(exchange):
+        exchange.begin()
+        call = {"id": key, "function": {"name": "find_bin", "arguments": json.dumps({"code": said})}}
+        await exchange.send(event({"content": said, "reasoning": said, "tool_calls": [call]}))
+        await exchange.finish("tool_calls")
+
+    endpoint.respond = respond
+    headers = {"x-portkey-provider": "azure-openai", "x-token": "header-secret-0123"}
+    keys = {"apiKeyEnv": "KEY", "apiKeyHeader": "Api-Key", "headers": headers}
+    bridge.configure({"p": route(endpoint.url, **keys)}).set_keys(KEY=key).start()
+    reply = bridge.host.generate("Hello")
+    [call], [sent] = reply["toolCalls"], endpoint.requests
+    assert (reply["text"], reply["reasoning"], json.loads(call["arguments"])["code"]) == (said, said, said)
+    assert call["id"] == sent.headers["api-key"] == key
+    assert "authorization" not in sent.headers

@@ -117,6 +117,8 @@ A, B = '{"a":1}', '{"b":2}'
             id="nested arguments that look repeated",
         ),
         pytest.param([(0, "x", "f", A), (1, "", "", "")], [("f", A)], id="an empty fragment"),
+        pytest.param([(0, "x", "f", "{}"), (0, None, "f", "")], [("f", "{}")], id="no arguments, then the name again"),
+        pytest.param([(0, "x", "f", A), (0, None, "f", ""), (0, None, None, B)], [("f", A), ("f", B)], id="one id"),
     ],
 )
 def test_tool_call_deviations(fragments, calls):
@@ -162,7 +164,11 @@ def test_framing_deviations(body, at):
         (b'error: {"code":400,"message":"exceeds the available context size"}\n\n', "CONTEXT_WINDOW_EXCEEDED"),
         (b'data: {"error":"rate limit reached"}\n\n', "RATE_LIMIT"),
         (b'data: {"choices":[{"finish_reason":"error","error":{"code":402}}]}\n\n', "QUOTA"),
-        (event({}, "insufficient_system_resource"), "INSUFFICIENT_SYSTEM_RESOURCE"),
+        (event({}, "insufficient_system_resource"), "SERVER"),
+        (event({}, "model_context_window_exceeded"), "CONTEXT_WINDOW_EXCEEDED"),
+        (event({}, "content_filter: PROHIBITED_CONTENT"), "CONTENT_FILTER"),
+        (event({}, "recitation"), "RECITATION"),
+        (b'data: {"object":"error","message":"bad role","code":400}\n\n', "INVALID_REQUEST"),
         (event({}, "stop") + event({}, "content_filter"), "CONTENT_FILTER"),
         (b'data: {"object":"error","message":"engine died","code":500}\n\ndata: [DONE]\n\n', "SERVER"),
         (fragment(0, "x", "f", '{"path":"/tm') + b"data: [DONE]\n\n", "STREAM_CLOSED"),
@@ -207,6 +213,14 @@ def test_a_stray_half_character_is_replaced():
     [
         ({"prompt_tokens": 0, "completion_tokens": 0}, None),
         (
+            {"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 14, "cache_read_input_tokens": 4},
+            {"inputTokens": 9, "outputTokens": 1, "totalTokens": 14, "cacheReadTokens": 4},
+        ),
+        (
+            {"prompt_tokens": 9, "completion_tokens": 1, "total_tokens": 17, "cached_tokens": 4},
+            {"inputTokens": 5, "outputTokens": 8, "totalTokens": 17, "cacheReadTokens": 4, "reasoningTokens": 7},
+        ),
+        (
             {"prompt_tokens": 5, "completion_tokens": 2, "completion_tokens_details": {"reasoning_tokens": 30}},
             {"inputTokens": 5, "outputTokens": 32, "reasoningTokens": 30},
         ),
@@ -227,3 +241,26 @@ def test_a_stray_half_character_is_replaced():
 )
 def test_usage_deviations(reported, counts):
     assert translate(event({"content": "Hi"}, "stop", reported))["usage"] == counts
+
+
+@pytest.mark.parametrize(
+    ("content", "reasoning", "text"),
+    [
+        ("\n<think>\nIs a < b?</think>\n\n  Yes</think>", "Is a < b?", "  Yes</think>"),
+        ("<think>\n\n</think>\n\nHi", "", "Hi"),
+        ("<think>Cut off </thi", "Cut off </thi", ""),
+        (" <thin", "", " <thin"),
+        ("<thinker>", "", "<thinker>"),
+        ("\n", "", "\n"),
+    ],
+)
+@settings(max_examples=25)
+@given(at=cuts)
+def test_think_tags_however_the_deltas_fall(content, reasoning, text, at):
+    reply = translate(*(event({"content": delta}) for delta in split(content, at)), STOP)
+    assert (reply["reasoning"], reply["text"], reply["finish"]) == (reasoning, text, "stop")
+
+
+def test_a_tool_call_that_was_cut_off_behind_a_gateway_is_not_run():
+    last = {"choices": [{"delta": {}, "finish_reason": "tool_calls", "native_finish_reason": "MAX_TOKENS"}]}
+    assert translate(fragment(0, "x", "f", '{"a"'), b"data: " + json.dumps(last).encode())["finish"] == "max-tokens"

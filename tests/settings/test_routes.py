@@ -1,3 +1,4 @@
+import json
 from decimal import Decimal
 
 import pytest
@@ -5,6 +6,7 @@ from msgspec.structs import replace
 
 from provider_bridge.apis.openai_chat.options import ChatCompat
 from provider_bridge.errors import SettingsError
+from provider_bridge.settings.report import setting_rows
 from provider_bridge.settings.schema import Tariff
 from tests.settings.samples import with_route
 
@@ -143,3 +145,55 @@ def test_tariffs(load, provider):
     tariffs = load(f"tariffs:\n  {provider}:\n    3.10: {{input: 0.1, output: '2', cacheRead: 0}}").tariffs
     prices = Tariff(input=Decimal("0.1"), output=Decimal(2), cache_read=Decimal(0))
     assert tariffs == {("dsh-native:my%20gateway", "3.10"): prices}
+
+
+FROM_DSH = """\
+defaultContextWindow: 8000
+defaultMaxTokens: 100
+defaultInput: [text, image]
+thinkingBudgets: {low: 1024}
+cacheRetention: long
+transport: sse
+timeoutMs: 0
+websocketConnectTimeoutMs: 5
+maxRequestImageBytes: 5
+modelOverrides: {}
+compat: {supportsStore: false, supportsStrictMode: false, cacheControlFormat: anthropic, supportsDeveloperRole: true}
+"""
+
+
+def test_a_block_pasted_from_dsh(load):
+    models = "[{id: a, input: []}, {id: b, contextWindow: 9, input: [text], compat: {thinkingFormat: qwen}}]"
+    settings = load(with_route(FROM_DSH, models=models))
+    route = settings.routes["p"]
+    assert [(model.context_window, model.max_tokens, model.input, model.compat) for model in route.models] == [
+        (8000, None, ("text", "image"), None),
+        (9, None, ("text",), ChatCompat(supports_developer_role=True, thinking_format="qwen")),
+    ]
+    assert (route.thinking_budgets, route.cache_retention, settings.warnings) == ({"low": 1024}, "long", ())
+    shown = {row.path[3:]: row.value for row in setting_rows(settings)}
+    assert shown["compat", "supportsDeveloperRole"] is True
+    assert shown["models", 1] == "b (contextWindow 9, input text, thinkingFormat qwen)"
+
+
+def test_extra_body_has_yamls_types_and_is_not_shown(load):
+    settings = load(with_route("extraBody: {a: [1, -0.5, 1e3, true, null, off, '1', 'true', 1.2.3], key: hunter2}"))
+    assert (
+        json.dumps(settings.routes["p"].extra_body["a"]) == '[1, -0.5, 1000.0, true, null, "off", "1", "true", "1.2.3"]'
+    )
+    assert "hunter2" not in str(setting_rows(settings))
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        *((f"extraBody: {{{name}: x}}", "cannot be set here") for name in ("model", "models", "messages", "stream")),
+        ("extraBody: {a: !!js x}", "is not evaluated"),
+        ("apiKeyHeader: 'api-key: x'", "must be the name of the header"),
+        ("defaultInput: [audio]", "must be one of text, image"),
+        ("compat: {chatTemplateKwargs: {a: {$var: other}}}", "is not in the form"),
+    ],
+)
+def test_wrong_route_values(load, keys, cause):
+    with pytest.raises(SettingsError, match=cause):
+        load(with_route(keys))

@@ -25,7 +25,8 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-CASES = {case["name"]: case for case in json.loads((Path(__file__).parents[1] / "data/stream_cases.json").read_bytes())}
+_CASE_FILES = [Path(__file__).parents[1] / "data" / name for name in ("stream_cases.json", "errors_and_usage.json")]
+CASES = {case["name"]: case for file in _CASE_FILES for case in json.loads(file.read_bytes())}
 WORD = " word"
 UNICODE_WORD = "模型📦"
 PROMPT_TOKENS = 9

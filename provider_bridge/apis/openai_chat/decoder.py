@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from provider_bridge.apis import provider_errors
+from provider_bridge.apis.openai_chat.reasoning_details import joined_details
 from provider_bridge.apis.openai_chat.tool_calls import ToolCalls
 from provider_bridge.apis.openai_chat.types import (
     CallFragment,
@@ -19,12 +20,22 @@ from provider_bridge.apis.openai_chat.types import (
     read_usage,
 )
 from provider_bridge.apis.sse import EventReader, payload_of
+from provider_bridge.apis.think_tags import Piece, ThinkTags
+from provider_bridge.protocol import limits
 from provider_bridge.protocol.chunks import BlockType, FinishKind
-from provider_bridge.protocol.failures import CallFailed, explained
+from provider_bridge.protocol.failures import CallFailed, explained, over_limit
+from provider_bridge.protocol.redaction import without_secrets
 from provider_bridge.protocol.reply_writer import OpenBlock, ReplyWriter
 
-_NATURAL_ENDS = {"stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn", "stop_sequence", "tool_use"}
-_CUT_OFF = {"length", "max_tokens", "model_length"}
+_NATURAL_ENDS = {
+    "stop", "end", "eos", "eos_token", "end_turn", "stop_sequence", "tool_calls", "function_call", "tool_use"
+}  # fmt: skip
+_CUT_OFF = {"length", "max_tokens", "max_output_tokens", "model_length"}
+# Callers retry or compact by these codes. Any other finish reason is its own code.
+_FAILURES = {
+    **dict.fromkeys(("error", "network_error", "server_error", "insufficient_system_resource"), "SERVER"),
+    **dict.fromkeys(("model_context_window_exceeded", "context_length_exceeded"), "CONTEXT_WINDOW_EXCEEDED"),
+}
 
 
 class ChatDecoder:
@@ -34,6 +45,9 @@ class ChatDecoder:
         self._tool_calls = ToolCalls(reply, tool_names)
         self._text: OpenBlock | None = None
         self._reasoning: OpenBlock | None = None
+        self._think_tags = ThinkTags()
+        self._details: list[dict[str, Any]] = []
+        self._details_size = 0
         self._finish_reason = ""
         self._usage: dict[str, Any] = {}
         self._usage_is_new = False
@@ -52,7 +66,7 @@ class ChatDecoder:
             self._read([self._reader.rest()])
         except CallFailed as error:
             if error.code != "MALFORMED_RESPONSE" or self._reader.is_document:
-                raise  # an event that was cut off is no more than a stream that was
+                raise  # otherwise the last event was cut off, which is reported below
         if not self._reply.finish:
             if not self._finish_reason:
                 raise CallFailed(explained("STREAM_CLOSED"))
@@ -78,7 +92,7 @@ class ChatDecoder:
                     return
 
     def _translate(self, events: Iterable[Event]) -> None:
-        """The loop that every token passes, so a plain one takes a single call from here."""
+        """Every token passes through this loop, so plain text costs only one call from it."""
         for event in events:
             if event.usage or event.error or event.message or event.x_groq:
                 self._read_extras(event)
@@ -90,7 +104,7 @@ class ChatDecoder:
                         self._reply.append(block, text)
                     elif text or text == 0:
                         self._write("text", text)
-                    if delta.tool_calls or delta.function_call or delta.refusal:
+                    if delta.tool_calls or delta.function_call or delta.refusal or delta.reasoning_details:
                         self._read_rest(delta)
                 if choice.finish_reason or choice.message or choice.usage or choice.error:
                     self._conclude(choice)
@@ -98,18 +112,33 @@ class ChatDecoder:
     def _read_extras(self, event: Event) -> None:
         self._count(event.usage or (isinstance(event.x_groq, dict) and event.x_groq.get("usage")))
         if event.error or (isinstance(event.message, str) and event.choices is None):
-            raise CallFailed(provider_errors.from_event(event.error or event.message, self._reply.secrets))
+            error = {"error": event.error, "message": event.message, "code": event.code}
+            raise CallFailed(provider_errors.from_event(error, self._reply.secrets))
 
     def _read_rest(self, delta: Delta) -> None:
         if delta.refusal and not delta.content:
             self._write("text", delta.refusal)
-        for fragment in delta.tool_calls or [CallFragment(function=delta.function_call)]:
-            self._tool_calls.add(fragment)
+        if isinstance(details := delta.reasoning_details, list):
+            self._details += [detail for detail in details if isinstance(detail, dict)]
+            self._details_size += len(repr(details))
+            if self._details_size > limits.REPLY_BYTES:
+                raise over_limit("The reply's reasoning", limits.REPLY_BYTES)
+        if delta.tool_calls or delta.function_call:
+            self._append(self._think_tags.flush())
+            for fragment in delta.tool_calls or [CallFragment(function=delta.function_call)]:
+                self._tool_calls.add(fragment)
+
+    def _append(self, pieces: Iterable[Piece]) -> None:
+        for block_type, text in pieces:
+            if block_type == "text":
+                self._text = self._text or self._reply.open("text")
+                self._reply.append(self._text, text)
+            else:
+                self._write("reasoning", text)
 
     def _write(self, block_type: BlockType, content: Any) -> None:
         if type(content) is str and block_type == "text":
-            self._text = self._text or self._reply.open("text")
-            self._reply.append(self._text, content)
+            self._append([("text", content)] if self._text else self._think_tags.feed(content))
         elif type(content) is str:
             self._reasoning = self._reasoning or self._reply.open("reasoning")
             self._reply.append(self._reasoning, content)
@@ -128,6 +157,7 @@ class ChatDecoder:
         if choice.error:
             raise CallFailed(provider_errors.from_event(choice.error, self._reply.secrets))
         if message := choice.message:  # it repeats whatever has come as deltas
+            self._append(self._think_tags.flush())
             for index, fragment in enumerate(message.tool_calls or ()):
                 fragment.index = index
             if not self._reply.block_count:
@@ -135,6 +165,8 @@ class ChatDecoder:
             elif not self._tool_calls.latest:
                 self._read_rest(Delta(tool_calls=message.tool_calls))
         reason = choice.finish_reason or ("stop" if choice.message and self._reader.is_document else "")
+        if str(choice.native_finish_reason).lower() in _CUT_OFF:  # OpenRouter may call a cut-off tool call complete
+            reason = "length"
         if reason.strip() and (not self._finish_reason or self._finish_reason.lower() in _NATURAL_ENDS):
             self._finish_reason = reason.strip()
 
@@ -144,16 +176,24 @@ class ChatDecoder:
             self._usage_is_new = True
 
     def _finish(self) -> None:
+        self._append(self._think_tags.flush())
         reason = self._finish_reason.lower() or "stop"
         kind: FinishKind = "stop"
         if reason in _CUT_OFF:
             kind = "max-tokens"
         elif reason not in _NATURAL_ENDS:
-            is_a_word = re.fullmatch(r"[a-z_-]{1,40}", reason) and self._finish_reason not in self._reply.secrets
-            raise CallFailed(explained(reason.upper().replace("-", "_") if is_a_word else "MALFORMED_RESPONSE"))
+            raise CallFailed(explained(self._failure_code()))
         elif not self._finish_reason and self._tool_calls.stop_midway:
             raise CallFailed(explained("STREAM_CLOSED"))
         elif not self._reply.block_count:
             raise CallFailed(explained("EMPTY_RESPONSE"))
-        extra_content = self._tool_calls.extra_content
-        self._reply.end(kind, {"response": {"extraContent": extra_content}} if extra_content else None)
+        replayed = {"extraContent": self._tool_calls.extra_content, "reasoningDetails": joined_details(self._details)}
+        response = {name: value for name, value in replayed.items() if value}
+        self._reply.end(kind, {"response": response} if response else None)
+
+    def _failure_code(self) -> str:
+        """A code is logged, so it is one word and no secret. Gemini adds details after a colon."""
+        word = without_secrets(self._finish_reason[:200], self._reply.secrets).partition(":")[0].lower()
+        if not re.fullmatch(r"[a-z_-]{1,40}", word):
+            return "MALFORMED_RESPONSE"
+        return _FAILURES.get(word) or word.upper().replace("-", "_")

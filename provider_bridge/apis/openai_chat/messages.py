@@ -8,12 +8,13 @@ import msgspec
 from provider_bridge.apis.history import fitting_call_id, marked_as_system
 from provider_bridge.apis.openai_chat.options import ChatCompat
 from provider_bridge.protocol import raw_json
-from provider_bridge.protocol.blocks import Reasoning, ToolCall
+from provider_bridge.protocol.blocks import Block, Image, Reasoning, Text, ToolCall
 from provider_bridge.protocol.requests import (
     FromModel,
     FromTool,
     RawMessage,
     RawRequest,
+    images_of,
     in_slices,
     split_system,
     text_of,
@@ -44,6 +45,8 @@ def message_slices(request: RawRequest, compat: ChatCompat) -> Iterator[list[Fie
     if system:  # as one message, because many chat templates refuse a second
         yield [{"role": writer.system_role, "content": system}]
     yield from map(writer.write, in_slices(conversation))
+    if rest := writer.after_results():
+        yield rest
 
 
 class _Writer:
@@ -54,31 +57,45 @@ class _Writer:
         self._accepted_ids = _ACCEPTED_IDS.get(compat.tool_call_id_format)
         self._tool_names: dict[str, str] = {}  # by call id
         self._is_after_result = False
+        self._result_images: list[Fields] = []
 
     def write(self, messages: list[RawMessage]) -> list[Fields]:
         written: list[Fields] = []
         for message in messages:
             if type(message.source) is FromTool:
                 written.append(self._result(message, message.source.call_id))
-                self._is_after_result = True
                 continue
             fields = self._assistant(message) if message.role == "assistant" else self._prompt(message)
-            if self._is_after_result and fields["role"] == "user" and self._compat.requires_assistant_after_tool_result:
-                written.append({"role": "assistant", "content": "I have the results."})
+            if self._is_after_result:
+                written += self.after_results(is_user_next=fields["role"] == "user")
             written.append(fields)
-            self._is_after_result = False
+        return written
+
+    def after_results(self, is_user_next: bool = False) -> list[Fields]:
+        """A tool message holds only text, and nothing may come between a turn's results, so their images follow."""
+        images, self._result_images, self._is_after_result = self._result_images, [], False
+        written: list[Fields] = []
+        if (images or is_user_next) and self._compat.requires_assistant_after_tool_result:
+            written.append({"role": "assistant", "content": "I have the results."})
+        if images:
+            written.append({"role": "user", "content": images})
         return written
 
     def _prompt(self, message: RawMessage) -> Fields:
-        text = text_of(message.content)
         if message.role == "user":
-            return {"role": "user", "content": text}
+            return {"role": "user", "content": _content(message.content)}
         if self._compat.supports_later_system_messages:
-            return {"role": self.system_role, "content": text}
-        return {"role": "user", "content": marked_as_system(text)}
+            return {"role": self.system_role, "content": text_of(message.content)}
+        return {"role": "user", "content": marked_as_system(text_of(message.content))}
 
     def _result(self, message: RawMessage, call_id: str) -> Fields:
-        fields = {"role": "tool", "tool_call_id": self._id(call_id), "content": text_of(message.content)}
+        self._is_after_result = True
+        sent_id, text = self._id(call_id), text_of(message.content)
+        fields = {"role": "tool", "tool_call_id": sent_id, "content": text}
+        if images := [_image(image) for image in images_of(message.content)]:
+            self._result_images += [{"type": "text", "text": f"From the result of tool call {sent_id}:"}, *images]
+            if raw_json.is_empty(text):
+                fields["content"] = "The result is an image, which follows."
         if self._compat.requires_tool_result_name and call_id in self._tool_names:
             fields["name"] = self._tool_names[call_id]
         return fields
@@ -118,6 +135,24 @@ class _Writer:
         if source.model != self._request.model:
             replayed.reasoning_details = []  # a gateway's other model may be another vendor's, which refuses them
         return replayed
+
+
+def _content(blocks: list[Block[msgspec.Raw]]) -> msgspec.Raw | list[Fields]:
+    """One string unless there is an image, since not every server takes a list of parts."""
+    if (len(blocks) == 1 and type(blocks[0]) is Text) or not any(images_of(blocks)):
+        return text_of(blocks)
+    parts = []
+    for block in blocks:
+        if type(block) is Image:
+            parts.append(_image(block))
+        elif not raw_json.is_empty(text := text_of([block])):
+            parts.append({"type": "text", "text": text})
+    return parts
+
+
+def _image(image: Image[msgspec.Raw]) -> Fields:
+    url = raw_json.joined([msgspec.Raw(f'"data:{image.media_type};base64,"'), image.data])
+    return {"type": "image_url", "image_url": {"url": url, **({"detail": image.detail} if image.detail else {})}}
 
 
 def _reasoning(message: RawMessage) -> msgspec.Raw:

@@ -7,10 +7,12 @@ from provider_bridge.apis.openai_chat.options import base_path as base_path
 from provider_bridge.apis.openai_chat.options import default_compat as default_compat
 from provider_bridge.apis.openai_chat.request_body import completion_body
 from provider_bridge.apis.routes import Route, RouteModel
-from provider_bridge.protocol.capabilities import BASIC, Capabilities
+from provider_bridge.protocol.capabilities import BASIC, HINTS, Capabilities
 from provider_bridge.protocol.reply_writer import ReplyWriter
 from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.protocol.steps import Steps
+
+_ALL = BASIC | {*HINTS, "images", "response_format", "strict", "tool_choice"}
 
 
 def headers(key: str | None) -> dict[str, str]:
@@ -18,7 +20,7 @@ def headers(key: str | None) -> dict[str, str]:
 
 
 def capabilities(route: Route, model: RouteModel) -> Capabilities:
-    return BASIC
+    return _ALL if model.input is None or "image" in model.input else _ALL - {"images"}
 
 
 def encode(request: RawRequest, route: Route, model: RouteModel) -> Steps[ProviderRequest]:

@@ -2,14 +2,19 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from provider_bridge.apis.openai_chat.messages import message_slices
 from provider_bridge.apis.openai_chat.options import ChatCompat
 from provider_bridge.apis.openai_chat.thinking import thinking_fields
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.protocol import raw_json
 from provider_bridge.protocol.failures import failed
-from provider_bridge.protocol.requests import RawRequest
+from provider_bridge.protocol.requests import RawRequest, ResponseFormat
 from provider_bridge.protocol.steps import Steps
+
+# OpenAI has no top_k, but local servers and gateways do.
+_SAMPLING = ("temperature", "top_p", "top_k", "seed", "presence_penalty", "frequency_penalty")
 
 
 def completion_body(request: RawRequest, route: Route, model: RouteModel) -> Steps[bytes]:
@@ -18,9 +23,10 @@ def completion_body(request: RawRequest, route: Route, model: RouteModel) -> Ste
     if compat.supports_usage_in_streaming:
         fields["stream_options"] = {"include_usage": True}
     if request.tools:
-        fields["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
-    if request.temperature is not None:
-        fields["temperature"] = request.temperature
+        fields |= _tools(request)
+    if request.response_format:
+        fields["response_format"] = _response_format(request.response_format)
+    fields |= {name: value for name in _SAMPLING if (value := getattr(request, name)) is not None}
     if max_tokens := request.max_tokens or model.max_tokens:
         fields[compat.max_tokens_field] = max_tokens
     if request.stop:
@@ -31,6 +37,21 @@ def completion_body(request: RawRequest, route: Route, model: RouteModel) -> Ste
         fields["providerOptions"] = {"gateway": compat.vercel_gateway_routing}
     pieces = yield from raw_json.with_messages(route.with_extra_body(fields), message_slices(request, compat))
     return b"".join(pieces)
+
+
+def _tools(request: RawRequest) -> dict[str, Any]:
+    fields: dict[str, Any] = {"tools": [{"type": "function", "function": tool} for tool in request.tools or ()]}
+    if choice := request.tool_choice:
+        fields["tool_choice"] = choice if isinstance(choice, str) else {"type": "function", "function": choice}
+    if request.parallel_tool_calls is not None:
+        fields["parallel_tool_calls"] = request.parallel_tool_calls
+    return fields
+
+
+def _response_format(wanted: ResponseFormat) -> dict[str, Any]:
+    if not wanted.schema:
+        return {"type": "json_object"}
+    return {"type": "json_schema", "json_schema": replace(wanted, name=wanted.name or "response")}
 
 
 def _thinking(request: RawRequest, compat: ChatCompat, model: RouteModel) -> dict[str, Any]:

@@ -91,10 +91,10 @@ class ToolCalls:
             if has_new_id and call.given_id:
                 return True
         if call.has_arguments:
-            says_more = has_new_id or fragment.arguments.strip() or (fragment.name and not fragment.id)
-            return bool(says_more) and self._is_whole(call)
+            # The name alone is no new call, since some servers repeat it in every fragment.
+            return bool(has_new_id or fragment.arguments.strip()) and self._is_whole(call)
         # After a bare {}, arguments under the same id are the real ones.
-        return call.said_no_arguments and (has_new_id or bool(fragment.name and not fragment.id))
+        return call.said_no_arguments and (has_new_id or bool(fragment.name and fragment.arguments and not fragment.id))
 
     def _extend(self, call: _Call, fragment: _Fragment) -> None:
         block = call.block

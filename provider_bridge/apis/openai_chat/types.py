@@ -25,6 +25,7 @@ class Delta(msgspec.Struct, gc=False):
     content: Any = None
     reasoning_content: Any = None
     reasoning: Any = None
+    reasoning_details: Any = None
     refusal: str | None = None
     tool_calls: list[CallFragment] | None = None
     function_call: Function | None = None
@@ -33,6 +34,7 @@ class Delta(msgspec.Struct, gc=False):
 class Choice(msgspec.Struct, gc=False):
     delta: Delta | None = None
     finish_reason: str | None = None
+    native_finish_reason: Any = None  # what OpenRouter was told
     message: Delta | None = None
     usage: Any = None
     error: Any = None
@@ -42,8 +44,10 @@ class Event(msgspec.Struct, gc=False):
     choices: list[Choice] | None = None
     usage: Any = None
     error: Any = None
-    message: Any = None  # vLLM sends an error with no `error` around it
     x_groq: Any = None
+    # vLLM sends an error with no `error` around it.
+    message: Any = None
+    code: Any = None
 
 
 def _without_empty_parts(fields: dict[str, Any]) -> dict[str, Any]:
@@ -71,7 +75,7 @@ def decode_leniently(payload: bytes) -> list[Event]:
 
 
 def read_usage(reported: Any) -> Usage | None:
-    """The wire's disjoint counts, from OpenAI's overlapping ones."""
+    """Counts that do not overlap. OpenAI's prompt count includes the cached tokens."""
     prompt = _count(reported, "prompt_tokens", "input_tokens")
     output = _count(reported, "completion_tokens", "output_tokens")
     if not prompt and not output:  # some servers fill in zeros when they did not count
@@ -83,11 +87,17 @@ def read_usage(reported: Any) -> Usage | None:
     )  # fmt: skip
     cache_write = _count(reported, "prompt_tokens_details.cache_write_tokens", "cache_creation_input_tokens")
     reasoning = _count(reported, "completion_tokens_details.reasoning_tokens", "reasoning_tokens")
-    if reasoning and output is not None and (reasoning > output or total == (prompt or 0) + output + reasoning):
-        output += reasoning  # xAI and Gemini count it beside the output
     cached = (cache_read or 0) + (cache_write or 0)
-    if prompt is not None and cached <= prompt:  # if it is more, the prompt count already leaves it out
+    uncounted = total - prompt - output if total and prompt and output is not None else 0
+    if prompt is not None and cached <= prompt and cached != uncounted:  # otherwise the prompt count leaves them out
         prompt -= cached
+    else:
+        uncounted -= cached
+    # xAI counts reasoning beside the output, and Gemini only in the total. Both bill it as output.
+    if not reasoning and uncounted > 0:
+        reasoning = uncounted
+    if reasoning and output is not None and (reasoning > output or reasoning == uncounted):
+        output += reasoning
     return Usage(prompt, output, total, cache_read, cache_write, reasoning)
 
 
