@@ -14,6 +14,7 @@ export const KIND = {
   error: 'E',
   providers: 'P',
   spareWanted: 'W',
+  heartbeat: 'B',
 };
 
 const HEADER_BYTES = 5;

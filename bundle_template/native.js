@@ -54,11 +54,21 @@ function wireRequest({ model, messages, system, tools, temperature, maxTokens, s
 }
 
 /**
- * On the wire each tool result is a message of its own.
- * @param {import('@deepseek-ai/dsh-llm').Message} message
+ * Takes the shapes of DSH both before and since 0.1.7. On the wire each tool result is a message of its own.
+ * @param {any} message
+ * @param {number} index
  * @returns {object[]}
  */
-function wireMessages({ id, role, content, source }) {
+function wireMessages({ id, role, content, source = { kind: 'user' }, toolCallId, isError }, index) {
+  id ??= `message-${index}`;
+  if (role === 'tool') content = [{ type: 'tool-result', toolCallId, content, isError }];
+  if (role === 'developer') {
+    // The request's `tools` is always the whole current list, so the changes to it add nothing.
+    content = content.filter((/** @type {any} */ { type }) => type !== 'tool-addition' && type !== 'tool-removal');
+    role = 'system';
+  }
+  if (role === 'system' && !content.length) return [];
+  /** @type {any[]} */
   const blocks = content.map(wireBlock);
   const others = blocks.filter(block => block.type !== 'tool-result');
   const results = blocks

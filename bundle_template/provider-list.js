@@ -3,16 +3,16 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { ROUTE } from './native.js';
+import { readProviderSettings } from './provider-settings.js';
 
 const HANG_MS = 3000;
 const MODELS_PER_TURN = 100;
-// Editing these changes what is listed, but not where a call goes or whose key it carries.
-const LISTING_KEYS = ['models', 'modelOverrides', 'displayName'];
 
 /**
  * @typedef {object} ProviderInfo
  * @property {string} name
  * @property {object[]} models
+ * @property {import('./provider-settings.js').ProviderSettings} [settings]
  * @property {'listing' | 'hangs' | 'throws'} [problem]
  * @property {Map<string, object>} described what is known of each model, which can be slow to ask for
  * @property {number} asked how many listings have begun
@@ -30,12 +30,16 @@ export class ProviderList {
 
   /** @param {import('@deepseek-ai/cordis').Context} ctx @param {(json: string) => void} send */
   constructor(ctx, send) {
+    this.ctx = ctx;
     this.llm = ctx.llm;
     this.send = send;
     // These events belong to services that we do not inject, and whose types we therefore lack.
     const on = /** @type {(event: string, listener: (...values: any[]) => void) => void} */ (ctx.on.bind(ctx));
     on('llm/adapters-updated', () => this.refresh());
-    on('settings/updated', (namespace, next, previous) => this.#settingsChanged(namespace, next, previous));
+    // DSH 0.1.7 has only the second. Earlier releases send that one before the new values can be read.
+    for (const event of ['settings/updated', 'settings/document-updated']) {
+      on(event, namespace => queueMicrotask(() => this.#settingsChanged(namespace)));
+    }
     // They name a variable, not a provider. `credentials/record-updated` is left out: OAuth refreshes fire it.
     for (const event of ['credentials/updated', 'credentials/reference-updated']) {
       on(event, () => this.#changed([...this.#providers.keys()]));
@@ -45,6 +49,11 @@ export class ProviderList {
   /** @param {string} provider @param {number} revision */
   isCurrent(provider, revision) {
     return this.#providers.has(provider) && revision === this.#revision(provider);
+  }
+
+  /** @param {string} provider */
+  settingsOf(provider) {
+    return this.#providers.get(provider)?.settings;
   }
 
   /** Send the whole list to a daemon that has just connected. */
@@ -59,10 +68,14 @@ export class ProviderList {
     for (const id of this.#providers.keys()) {
       if (providers.some(provider => provider.id === id)) continue;
       this.#providers.delete(id);
-      this.#revisions.set(id, this.#revision(id) + 1);
+      this.#raiseRevision(id);
     }
+    const allSettings = readProviderSettings(this.ctx);
     for (const { id, name } of providers) {
       const info = this.#providers.get(id) ?? newProviderInfo();
+      const before = info.settings?.connection;
+      info.settings = allSettings.get(id);
+      if (before && !isDeepStrictEqual(before, info.settings?.connection)) this.#raiseRevision(id);
       this.#providers.set(id, Object.assign(info, { name }, onlyNewModels ? {} : { described: new Map() }));
       void this.#list(id, info);
     }
@@ -108,22 +121,24 @@ export class ProviderList {
     return { model: id, name, ...described.get(id) };
   }
 
-  /** @param {string} namespace @param {unknown} next @param {unknown} previous */
-  #settingsChanged(namespace, next, previous) {
+  /** @param {string} namespace */
+  #settingsChanged(namespace) {
     const entries = this.llm.listConfigurableProviders().filter(({ settingsNs }) => settingsNs === namespace);
     if (!entries.length) return;
-    const changed = entries.filter(({ settingsPath }) => {
-      if (!next || !previous) return true; // this release of DSH does not say what changed
-      const before = connectionSettings(previous, settingsPath);
-      return before && !isDeepStrictEqual(before, connectionSettings(next, settingsPath));
-    });
-    this.#changed(changed.map(({ provider }) => provider));
+    // `refresh` compares the settings that it can read. The others have to count as changed.
+    const ids = entries.map(({ provider }) => provider).filter(id => this.#providers.has(id));
+    this.#changed(ids.filter(id => !this.settingsOf(id)?.connection));
   }
 
   /** @param {string[]} providers */
   #changed(providers) {
-    for (const id of providers) this.#revisions.set(id, this.#revision(id) + 1);
+    for (const id of providers) this.#raiseRevision(id);
     this.refresh();
+  }
+
+  /** @param {string} id */
+  #raiseRevision(id) {
+    this.#revisions.set(id, this.#revision(id) + 1);
   }
 
   /** @param {string} id */
@@ -134,8 +149,8 @@ export class ProviderList {
   #publishSoon() {
     this.#publishing ??= setImmediate(() => {
       this.#publishing = undefined;
-      const providers = [...this.#providers].map(([id, { name, models, problem }]) => {
-        return { id, name, revision: this.#revision(id), models, problem };
+      const providers = [...this.#providers].map(([id, { name, models, problem, settings }]) => {
+        return { id, name, revision: this.#revision(id), models, problem, builtin: settings?.isBuiltin };
       });
       const json = JSON.stringify({ providers });
       if (json !== this.#published) this.send(json);
@@ -153,9 +168,3 @@ const newProviderInfo = () => ({
   asked: 0,
   answered: 0,
 });
-
-/** @param {any} section @param {readonly string[]} path */
-function connectionSettings(section, path) {
-  const profile = path.reduce((value, key) => value?.[key], section);
-  return profile && Object.fromEntries(Object.entries(profile).filter(([key]) => !LISTING_KEYS.includes(key)));
-}

@@ -1,11 +1,14 @@
-// The provider plugin: exposes the models of this DSH to the daemon. Of DSH's services it uses only `llm`.
+// The provider plugin: exposes the models of this DSH to the daemon. It calls only `llm`, and reads the settings.
 
 import { randomUUID } from 'node:crypto';
 import { createRequire } from 'node:module';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { frame, hello, KIND } from './frames.js';
+import { usesToolRole, withoutForeignReasoning, withToolRole } from './messages.js';
 import { ProviderList } from './provider-list.js';
+import { DEEPSEEK } from './provider-settings.js';
 import { relay } from './relay.js';
+import { ResponseTail, watchResponses } from './response-tail.js';
 import { connect, RETRY_MS, socketPathOf, UnsafeSocket } from './socket.js';
 
 export const name = 'provider-bridge';
@@ -14,11 +17,14 @@ export const inject = ['llm'];
 const FIRST_SPARES = 2;
 const BOOT_MS = 10_000;
 const RELIST_MS = 30_000;
+const HEARTBEAT_MS = 2000;
+const HEARTBEAT = frame(KIND.heartbeat, '{}');
 const { version } = createRequire(import.meta.url)('./package.json');
 
 /** @param {import('@deepseek-ai/cordis').Context} ctx @param {import('./socket.js').Config} [config] */
 export function apply(ctx, config) {
   const link = new Link(ctx, socketPathOf(config));
+  ctx.effect(watchResponses);
   ctx.effect(() => {
     link.start();
     return () => link.dispose();
@@ -33,8 +39,9 @@ class Link {
   #control;
   /** @type {NodeJS.Timeout | undefined} */
   #retrying;
-  /** @type {NodeJS.Timeout | undefined} */
-  #relisting;
+  /** @type {NodeJS.Timeout[]} */
+  #intervals = [];
+  #usesToolRole = false;
   #disposed = false;
   #lastWarning = '';
 
@@ -44,9 +51,16 @@ class Link {
     this.socketPath = socketPath;
     this.providers = new ProviderList(ctx, json => this.#control?.write(frame(KIND.providers, json)));
     // While DSH boots, `llm` is up before the settings and keys are read, and a call would run without them.
-    const loaded = /** @type {any} */ (ctx).get('loader')?.await();
+    const loader = /** @type {any} */ (ctx).get('loader');
     const timeout = sleep(BOOT_MS, undefined, { ref: false });
-    this.booted = Promise.race([loaded, timeout]).catch(() => {});
+    const loaded = Promise.race([loader?.await(), timeout]).catch(() => {});
+    this.booted = loaded.then(async () => {
+      try {
+        this.#usesToolRole = await usesToolRole(loader);
+      } catch {
+        this.#warn('Cannot load @deepseek-ai/dsh-llm to tell which DSH this is. Assuming one older than 0.1.7.');
+      }
+    });
   }
 
   start() {
@@ -75,7 +89,11 @@ class Link {
     this.#lastWarning = '';
     for (let count = 0; count < FIRST_SPARES; count++) this.#openSpare();
     this.providers.announce();
-    this.#relisting = setInterval(() => this.providers.refresh(true), RELIST_MS).unref();
+    control?.write(HEARTBEAT);
+    this.#intervals = [
+      setInterval(() => this.providers.refresh(true), RELIST_MS).unref(),
+      setInterval(() => control?.write(HEARTBEAT), HEARTBEAT_MS).unref(),
+    ];
   }
 
   #retry() {
@@ -86,7 +104,7 @@ class Link {
   #disconnect() {
     this.#control = undefined;
     for (const socket of this.#sockets) socket.destroy();
-    clearInterval(this.#relisting);
+    for (const interval of this.#intervals) clearInterval(interval);
     clearTimeout(this.#retrying);
   }
 
@@ -94,16 +112,26 @@ class Link {
     /** @type {AbortController | undefined} */
     let call;
     const spare = this.#open('spare', (_kind, text) => {
-      const { revision, ...request } = JSON.parse(text);
+      const request = JSON.parse(text);
       const current = new AbortController();
       call = current;
       void this.booted.then(async () => {
-        const llm = this.providers.isCurrent(request.provider, revision) ? this.llm : undefined;
-        if (spare && !current.signal.aborted) await relay(llm, request, spare, current);
+        if (spare && !current.signal.aborted) await this.#run(request, spare, current);
         if (call === current) call = undefined;
       });
     });
     spare?.on('close', () => call?.abort());
+  }
+
+  /** @param {any} request @param {import('node:net').Socket} socket @param {AbortController} call */
+  #run({ revision, ...request }, socket, call) {
+    const llm = this.providers.isCurrent(request.provider, revision) ? this.llm : undefined;
+    const isPiAi = this.providers.settingsOf(request.provider)?.isPiAi;
+    if (isPiAi) request.messages = request.messages.map(withoutForeignReasoning);
+    if (this.#usesToolRole) request.messages = request.messages.map(withToolRole);
+    if (this.#usesToolRole || request.provider !== DEEPSEEK) return relay(llm, request, socket, call);
+    const tail = new ResponseTail();
+    return tail.record(() => relay(llm, request, socket, call, tail));
   }
 
   /**

@@ -1,32 +1,29 @@
 // One call from the daemon, run on DSH's llm service. The daemon checks and normalizes the chunks.
 
-import { once } from 'node:events';
-import { getHeapStatistics } from 'node:v8';
+import { maskedFailure, UNCLASSIFIED } from './failure.js';
 import { frame, KIND } from './frames.js';
 
 const BATCH_CHARACTERS = 64 * 1024;
-const BACKLOG_BYTES = 1024 * 1024;
-const CUT_OFF_BYTES = 2 * BACKLOG_BYTES;
-const GROWTH_BYTES = 32 * 1024 * 1024;
-const GROWTH_CHECK_MS = 20;
-
-/** @typedef {import('@deepseek-ai/dsh-llm').StreamChunk} Chunk */
+// The daemon keeps a slow reader's backlog, so chunks queue here only when it is past its own limits. Waiting would
+// not bound DSH's memory, because some adapters keep reading the provider whether or not they are asked for more.
+const BACKLOG_BYTES = 4 * 1024 * 1024;
 
 /**
  * @param {import('@deepseek-ai/dsh-llm').LlmRuntime | undefined} llm absent if the provider has changed since
  * @param {import('@deepseek-ai/dsh-llm').GenerateOptions} request
  * @param {import('node:net').Socket} socket
  * @param {AbortController} call
+ * @param {import('./response-tail.js').ResponseTail} [tail] if the adapter may miss an error in the response
  */
-export async function relay(llm, request, socket, call) {
+export async function relay(llm, request, socket, call, tail) {
   const batch = new Batch(socket);
-  const reader = new Reader(socket);
   try {
     for await (const chunk of llm?.stream({ ...request, signal: call.signal }) ?? []) {
       if (call.signal.aborted || batch.hasEnded) return;
       if (chunk.type === 'finish') {
-        batch.end(withoutErrorText(chunk));
-      } else if (reader.isBehind && chunk.type.endsWith('-delta') && !(await reader.mayGoOn())) {
+        const missed = tail?.errorEvent();
+        batch.end(masked(missed ? failure(UNCLASSIFIED, missed) : chunk, request.model));
+      } else if (socket.writableLength > BACKLOG_BYTES && chunk.type.endsWith('-delta')) {
         batch.end(failure('READER_STALLED'));
         return call.abort();
       } else {
@@ -98,55 +95,10 @@ class Batch {
   };
 }
 
-/**
- * Waiting for a slow reader holds most providers back. But some adapters keep reading theirs when we stop asking,
- * and pile up many times the text's size. So whenever memory has grown, whatever the adapter has ready is moved
- * to the socket's queue, where it is compact and can be counted.
- */
-class Reader {
-  #leastMemory = Infinity;
-  #isEmptyingAdapter = false;
+/** @param {string} code @param {string} [message] */
+const failure = (code, message) => ({ type: 'finish', reason: { kind: 'error', failure: { code, message } } });
 
-  /** @param {import('node:net').Socket} socket */
-  constructor(socket) {
-    this.socket = socket;
-  }
-
-  get isBehind() {
-    return this.socket.writableLength > BACKLOG_BYTES;
-  }
-
-  async mayGoOn() {
-    while (this.isBehind && !this.#isEmptyingAdapter && !this.socket.destroyed) {
-      if (this.#memoryHasGrown()) {
-        this.#isEmptyingAdapter = true;
-        // Before any I/O, so that an adapter which does wait for us has nothing to give.
-        process.nextTick(() => {
-          this.#isEmptyingAdapter = false;
-        });
-      } else {
-        await once(this.socket, 'drain', { signal: AbortSignal.timeout(GROWTH_CHECK_MS) }).catch(() => {});
-      }
-    }
-    return !this.#isEmptyingAdapter || this.socket.writableLength <= CUT_OFF_BYTES;
-  }
-
-  #memoryHasGrown() {
-    const { used_heap_size, external_memory } = getHeapStatistics();
-    const memory = used_heap_size + external_memory;
-    const hasGrown = memory - this.#leastMemory > GROWTH_BYTES;
-    if (hasGrown || memory < this.#leastMemory) this.#leastMemory = memory;
-    return hasGrown;
-  }
-}
-
-/** @param {string} code @returns {object} */
-const failure = code => ({ type: 'finish', reason: { kind: 'error', failure: { code } } });
-
-/** A provider's message may quote a key, which only DSH could recognise. @param {Chunk & {type: 'finish'}} finish */
-function withoutErrorText({ type, reason, replayState }) {
-  if (!('failure' in reason)) return { type, reason: { kind: reason.kind }, replayState };
-  const { code, status, providerRetryAfterMs, requestId, offloadImages } = /** @type {any} */ (reason.failure);
-  const failure = { code, status, providerRetryAfterMs, requestId, offloadImages };
-  return { type, reason: { kind: reason.kind, failure } };
+/** @param {any} finish @param {string} model */
+function masked({ type, reason: { kind, failure }, replayState }, model) {
+  return { type, reason: { kind, failure: failure && maskedFailure(failure, model) }, replayState };
 }

@@ -22,6 +22,7 @@ ERROR = b"E"
 # On the DSH link only:
 PROVIDERS = b"P"
 SPARE_WANTED = b"W"
+HEARTBEAT = b"B"
 
 _HEADER = struct.Struct(">Ic")
 

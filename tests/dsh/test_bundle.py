@@ -88,6 +88,7 @@ def test_refusals_leave_nothing_behind(bridge):
     assert [path.name for path in bridge.home.rglob("*")] == ["taken"]
 
 
-def test_the_javascript_codec_agrees_on_the_shared_samples():
-    done = subprocess.run([NODE, ROOT / "tests/node/frames.test.mjs"], capture_output=True, text=True)
+@pytest.mark.parametrize("module", ["frames", "failure"])
+def test_javascript_units(module):
+    done = subprocess.run([NODE, ROOT / f"tests/node/{module}.test.mjs"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from provider_bridge.protocol.failures import explained
 from provider_bridge.protocol.reply_writer import ReplyWriter
 from provider_bridge.sources.dsh.normalizer import Normalizer
 from provider_bridge.sources.dsh.provider_info import ProviderInfo
@@ -58,17 +59,23 @@ def test_what_newer_releases_add_is_dropped():
     assert reply["replayState"] == {"response": 1, "blocks": [2]}
 
 
-def test_only_the_facts_of_a_failure_cross():
-    stated = {
-        "message": "sk-1",
-        "code": "RATE_LIMIT",
-        "status": 429,
-        "providerRetryAfterMs": 1500.4,
-        "requestId": "r-1",
-    }
+@pytest.mark.parametrize(
+    ("code", "message", "expected"),
+    [
+        ("PI_AI_ERROR", "404: model 'm' not found", ("HTTP_404", 404)),
+        ("AUTH", "400 at most 403 stop words", ("INVALID_REQUEST", 400)),
+        ("QUOTA", "429 [redacted]", ("QUOTA", 429)),
+        ("TRANSPORT", "Connection error.", ("TRANSPORT", None)),
+        ("PI_AI_ERROR", None, ("PI_AI_ERROR", None)),  # from an older bundle
+    ],
+)
+def test_a_failure_gets_its_code_from_dsh_or_from_its_message(code, message, expected):
+    stated = {"message": message, "code": code, "providerRetryAfterMs": 1500.4, "requestId": "r-1"}
     failure = normalized({"type": "finish", "reason": {"kind": "error", "failure": stated}})["failure"]
-    assert "sk-1" not in failure.pop("message")
-    assert failure == {"code": "RATE_LIMIT", "status": 429, "providerRetryAfterMs": 1500, "requestId": "r-1"}
+    assert (failure["code"], failure.get("status")) == expected
+    assert failure["message"].startswith(explained(expected[0]).message)
+    assert failure["message"].endswith((message or "")[5:])
+    assert (failure["providerRetryAfterMs"], failure["requestId"]) == (1500, "r-1")
 
 
 words = st.sampled_from(["", " ", "a", "\ud83d", "\udce6"])

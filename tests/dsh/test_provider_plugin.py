@@ -1,13 +1,16 @@
 """The provider plugin inside a real DSH, with only the model endpoint scripted."""
 
+import asyncio
 import json
 import os
 import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.support.bridge import eventually, route, rss_mib, settled
+from tests.support.bridge import eventually, route
 from tests.support.dsh import DEEPSEEK, FLASH, KEY, ODD_PROVIDERS, Dsh, gateway
-from tests.support.host import message, request
+from tests.support.endpoint import event
+from tests.support.host import message, read_reply, request
 
 HANG = "tokens=1 then=hang"
 
@@ -112,13 +115,18 @@ def test_a_call_during_dshs_boot_waits_for_its_keys(bridge, dsh):
         eventually(lambda: not bridge.model_ids())
 
 
-def test_a_frozen_dsh_holds_up_nothing_else(bridge, attached, endpoint):
+def test_a_frozen_dsh_shows_in_health_and_holds_up_nothing_else(bridge, attached, endpoint):
     attached.process.send_signal(signal.SIGSTOP)
     on_spares = [bridge.host.begin("Hello", "a") for _ in range(2)]
     assert bridge.host.refusal(request("Hello", "a"))[:2] == (502, "DSH_UNAVAILABLE")
     assert len(bridge.model_ids()) == 4
+    eventually(lambda: bridge.services()["dsh"].code == "DSH_UNRESPONSIVE")
+    health = bridge.client.health()
+    assert (health.ready, "kill -CONT" in health.error) == (False, True)
+
     attached.process.send_signal(signal.SIGCONT)
     assert [bridge.host.finish(response)["finish"] for response in on_spares] == ["stop", "stop"]
+    eventually(lambda: bridge.client.health().ready)
 
 
 def test_a_second_profile_is_refused_until_the_first_leaves(bridge, attached, endpoint):
@@ -126,6 +134,7 @@ def test_a_second_profile_is_refused_until_the_first_leaves(bridge, attached, en
         second.add_bundle().start()
         eventually(lambda: "socket of its own" in second.log, 30)
         assert "socket of its own" in bridge.services()["dsh"].detail
+        assert bridge.services()["dsh"].code == "DSH_ALREADY_ATTACHED"
         assert bridge.host.generate("Hello", "a")["finish"] == "stop"
         attached.kill()
         eventually(lambda: len(bridge.model_ids()) == 2)
@@ -151,27 +160,24 @@ def test_the_plugin_waits_for_a_private_socket(bridge, dsh):
     eventually(bridge.model_ids)
 
 
-def test_a_stalled_reader_holds_back_an_adapter_that_heeds_it(bridge, attached, endpoint):
-    response = bridge.host.begin("tokens=1 then=flood", DEEPSEEK, FLASH)
-    [exchange] = eventually(lambda: endpoint.requests)
-    settled(lambda: exchange.bytes_sent)
-    for _ in range(15):  # other calls make the heap grow, which is not this one's doing
-        bridge.host.generate("x" * 2_000_000, "a")
-    sent = settled(lambda: exchange.bytes_sent)
-    assert not exchange.closed.is_set()
-    assert b"finish" not in response.read(4_000_000)
-    eventually(lambda: exchange.bytes_sent > sent)
+def test_dsh_queues_a_fixed_amount_for_a_daemon_that_does_not_read(bridge, attached, endpoint):
+    async def flood(exchange):
+        exchange.begin()
+        await exchange.send(event({"content": "Hello"}))
+        await asyncio.to_thread(daemon_stopped.wait, 10)
+        while True:
+            await exchange.send(event({"content": "x" * 10_000}))
+            await asyncio.sleep(0)
 
-
-def test_a_stalled_reader_is_cut_off_before_an_adapter_that_ignores_it_fills_dsh(bridge, attached, endpoint):
-    bridge.host.generate("tokens=50000", "a")  # so that the heap has its working size
-    before = rss_mib(attached.process.pid), rss_mib(bridge.process.pid)
-    response = bridge.host.begin("tokens=1 then=flood", "a")
-    eventually(lambda: len(endpoint.requests) == 2)
-    assert endpoint.requests[1].closed.wait(30)
-    assert rss_mib(attached.process.pid) - before[0] < 150
-    assert rss_mib(bridge.process.pid) - before[1] < 10
-    assert bridge.host.finish(response)["code"] == "READER_STALLED"
+    endpoint.respond, daemon_stopped = flood, threading.Event()
+    calls = [begin(bridge, endpoint, *target) for target in ((DEEPSEEK, FLASH), ("a", "m"))]
+    bridge.process.send_signal(signal.SIGSTOP)
+    daemon_stopped.set()
+    assert all(exchange.closed.wait(20) for _, exchange in calls)
+    bridge.process.send_signal(signal.SIGCONT)
+    for response, _ in calls:
+        body = response.read()
+        assert (read_reply(body)["code"], 4 < len(body) / 2**20 < 10) == ("READER_STALLED", True)
 
 
 def test_providers_that_hang_or_throw_and_events_that_mean_nothing(bridge, dsh, endpoint):

@@ -8,6 +8,7 @@ const [socketPath, ...plugins] = process.argv.slice(2);
 const load = name => import(createRequire(`${process.cwd()}/`).resolve(`@deepseek-ai/${name}`));
 const ctx = new (await load('cordis')).Context();
 await ctx.plugin((await load('dsh-llm')).default);
+ctx.provide('loader', { await() {}, import: name => load(name.split('/')[1]) });
 for (const file of plugins) await ctx.plugin(await import(file), { socketPath });
 
 let updates = 0;
@@ -15,6 +16,7 @@ ctx.on('llm/adapters-updated', () => updates++);
 
 const commands = {
   updates: () => updates,
+  emit: ({ event, value }) => ctx.emit(event, value) ?? null,
   models: () => ctx.llm.listModels('dsh-native'),
   resolve: ({ model }) => ctx.llm.resolveModelInfo('dsh-native', model),
   /** The milliseconds that a call takes, averaged. */

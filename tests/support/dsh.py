@@ -22,6 +22,34 @@ FLASH = "deepseek-v4-flash"
 KEY = "sk-made-up-0123456789abcdef"
 
 
+def _find_bin(number):
+    return {"type": "tool-call", "id": f"call_{number}", "name": "find_bin", "arguments": json.dumps({"bin": number})}
+
+
+def _shelf(number):
+    call_id, text = f"call_{number}", {"type": "text", "text": f"Shelf {number}"}
+    result = {"type": "tool-result", "toolCallId": call_id, "content": [text]}
+    return message("", content=[result], source={"kind": "tool", "callId": call_id})
+
+
+_THOUGHT_AND_SAID = [{"type": "reasoning", "text": "Two bins."}, {"type": "text", "text": "Looking."}]
+# As an OpenAI or Anthropic client has it: no replay state, tool results in a row, and a system message in the middle.
+FOREIGN_HISTORY = [
+    message("Be brief.", "system"),
+    message("Find both."),
+    message(
+        "",
+        "assistant",
+        content=[*_THOUGHT_AND_SAID, _find_bin(1), _find_bin(2)],
+        source={"kind": "plugin", "plugin": "client"},
+    ),
+    _shelf(1),
+    _shelf(2),
+    message("Answer in French.", "system"),
+    message("Well?"),
+]
+
+
 def dsh_variables(home, url):
     return {
         "PATH": PATH,

@@ -33,6 +33,7 @@ class Attachment:
     def __init__(self, control: Connection, hello: frames.Hello) -> None:
         self.boot = hello.boot
         self.software = hello.software
+        self.is_responsive = True
         self._control = control
         self._connections: set[CallConnection] = set()
         self._spares_in, self._spares = trio.open_memory_channel[CallConnection](math.inf)

@@ -1,15 +1,15 @@
 """Turns DSH's chunks into well-formed chunks of the bridge's protocol. No I/O."""
 
 import json
-import re
 from typing import Any
 
 import msgspec
 
 from provider_bridge.protocol.chunks import BlockType, Reason, Usage
-from provider_bridge.protocol.failures import CallFailed, Failure, explained, is_request_id
+from provider_bridge.protocol.failures import CallFailed, explained
 from provider_bridge.protocol.records import Record
 from provider_bridge.protocol.reply_writer import OpenBlock, ReplyWriter
+from provider_bridge.sources.dsh.failures import integer, read_failure
 
 _BLOCK_TYPES: dict[str | None, BlockType] = {
     "text": "text",
@@ -98,7 +98,7 @@ class Normalizer:
             self._reply.end(kind, self._replay(replay_state))
         else:
             stated = reason.get("failure") or {"code": str(kind).upper().replace("-", "_")}
-            self._reply.fail(Reason("aborted" if kind == "aborted" else "error", _failure(stated)))
+            self._reply.fail(Reason("aborted" if kind == "aborted" else "error", read_failure(stated)))
 
     def _replay(self, state: Any) -> dict[str, Any] | None:
         if not isinstance(state, dict) or state.get("response") is None:
@@ -128,20 +128,6 @@ def _decode_leniently(line: bytes | bytearray) -> _DshChunk | None:
         raise CallFailed(explained("MALFORMED_RESPONSE")) from None
 
 
-def _integer(value: Any, least: int, most: int = 2**50) -> int | None:
-    return round(value) if type(value) in (int, float) and least <= value <= most else None
-
-
 def _usage(stated: dict[str, Any]) -> Usage | None:
-    counts = [_integer(stated.get(key), 0) for key in Usage.__struct_encode_fields__]
+    counts = [integer(stated.get(key), 0) for key in Usage.__struct_encode_fields__]
     return Usage(*counts) if any(counts) else None  # DSH's pi-ai adapter reports unknown usage as zeros
-
-
-def _failure(stated: dict[str, Any]) -> Failure:
-    code, request_id = str(stated.get("code")), stated.get("requestId")
-    failure = explained(code if re.fullmatch(r"[A-Z][A-Z0-9_]{0,63}", code) else "UNKNOWN")
-    failure.status = _integer(stated.get("status"), 100, 599)
-    failure.provider_retry_after_ms = _integer(stated.get("providerRetryAfterMs"), 1)
-    failure.offload_images = _integer(stated.get("offloadImages"), 1)
-    failure.request_id = request_id if is_request_id(request_id) else None
-    return failure

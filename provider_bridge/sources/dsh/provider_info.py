@@ -21,6 +21,7 @@ class ProviderInfo(Record):
     revision: int
     models: list[dict[str, Any]]
     problem: Literal["listing", "hangs", "throws"] | None = None
+    builtin: bool = False  # DSH ships it, and it calls its vendor's own endpoint
 
     def checked_models(self) -> list[Model]:
         models = []

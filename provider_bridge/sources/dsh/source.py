@@ -24,6 +24,11 @@ _PROVIDER_LIST = msgspec.json.Decoder(ProviderList)
 _SECOND_DSH = "Only one DSH can attach to a socket. Give the second one a socket of its own, with its own daemon."
 _HANDOVER_SECONDS = 0.2
 _REFUSAL_SHOWN_SECONDS = 5  # a refused plugin tries again sooner than this
+_SILENCE_SECONDS = 3  # the plugin sends a heartbeat every 2 s
+_UNRESPONSIVE = (
+    "DSH is attached but does not respond: its process is suspended or stuck. Resume it (`fg`, or `kill -CONT` with its"
+    " process id), or restart it."
+)
 
 
 class DshLink:
@@ -31,18 +36,22 @@ class DshLink:
         self._on_change = on_change
         self._dsh: Attachment | None = None
         self._providers: list[Provider] = []
-        self._refusal = ""
+        self._refusal: Refused | None = None
         self._refused_at = -math.inf
 
     def providers(self) -> list[Provider]:
         return self._providers
 
     def services(self) -> list[Service]:
+        if self._dsh and not self._dsh.is_responsive:
+            return [Service("dsh", "failed", _UNRESPONSIVE, "DSH_UNRESPONSIVE")]
         if refusal := self._recent_refusal():
-            return [Service("dsh", "degraded" if self._dsh else "failed", f"A DSH was refused. {refusal}")]
+            return [
+                Service("dsh", "degraded" if self._dsh else "failed", f"A DSH was refused. {refusal}", refusal.code)
+            ]
         if self._dsh:
             return [Service("dsh", "ready", self._dsh.software or None)]
-        return [Service("dsh", "off", "No DSH is attached.")]
+        return [Service("dsh", "off", "No DSH is attached.", "DSH_NOT_ATTACHED")]
 
     async def serve(self, connection: Connection) -> None:
         stream = FrameStream(connection)
@@ -53,9 +62,9 @@ class DshLink:
             elif hello.role == "spare" and self._dsh and hello.boot == self._dsh.boot:
                 await self._dsh.hold(connection)
         except Refused as refusal:
-            if str(refusal) != self._recent_refusal():
+            if str(refusal) != str(self._recent_refusal()):
                 journal.warning(f"refused a DSH: {refusal}")
-            self._refusal, self._refused_at = str(refusal), trio.current_time()
+            self._refusal, self._refused_at = refusal, trio.current_time()
             await stream.refuse_and_end(refusal)
 
     async def _attach(self, stream: FrameStream, hello: frames.Hello) -> None:
@@ -68,9 +77,12 @@ class DshLink:
         journal.info(f"DSH attached ({hello.software})")
         try:
             stream.connection.send(frames.HELLO_FRAME)
+            silence = math.inf  # until the first heartbeat, because an older bundle sends none
             while True:
-                kind, payload = await stream.receive(timeout=math.inf)
-                if kind == frames.PROVIDERS:
+                kind, payload = await _next_frame(stream, dsh, silence)
+                if kind == frames.HEARTBEAT:
+                    silence = _SILENCE_SECONDS
+                elif kind == frames.PROVIDERS:
                     listing = await in_turns(parse(_PROVIDER_LIST, payload))
                     self._providers = [DshProvider(dsh, info) for info in listing.providers]
                     self._on_change()
@@ -80,13 +92,27 @@ class DshLink:
             journal.info("DSH detached")
             self._on_change()
 
-    def _recent_refusal(self) -> str | None:
+    def _recent_refusal(self) -> Refused | None:
         return self._refusal if trio.current_time() - self._refused_at < _REFUSAL_SHOWN_SECONDS else None
+
+
+async def _next_frame(stream: FrameStream, dsh: Attachment, silence: float) -> tuple[bytes, bytearray]:
+    """Marks DSH as unresponsive for as long as the frame is overdue."""
+    for _ in range(2):  # the first wait may have run out because the daemon itself was suspended
+        with trio.move_on_after(silence):
+            return await stream.receive(timeout=math.inf)
+    journal.warning("DSH does not respond")
+    dsh.is_responsive = False
+    frame = await stream.receive(timeout=math.inf)
+    journal.info("DSH responds again")
+    dsh.is_responsive = True
+    return frame
 
 
 class DshProvider(Provider):
     def __init__(self, dsh: Attachment, info: ProviderInfo) -> None:
         super().__init__(info.id, info.checked_models(), (dsh.boot, info.revision))
+        self.builtin_id = info.id if info.builtin else None
         self._dsh = dsh
         self._plugin_revision = info.revision
         self._problem = info.explained_problem()
@@ -95,5 +121,8 @@ class DshProvider(Provider):
         payload = await in_turns(call_payload(request, self._plugin_revision))
         return DshStream(self._dsh, await self._dsh.take(), payload, self.revision)
 
+    def can_serve(self) -> bool:
+        return self._dsh.is_responsive and super().can_serve()
+
     def problem(self) -> str | None:
-        return self._problem
+        return self._problem if self._dsh.is_responsive else _UNRESPONSIVE

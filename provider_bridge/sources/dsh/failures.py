@@ -1,0 +1,43 @@
+"""From a failure as the plugin reports it to the one that the caller gets."""
+
+import re
+from typing import Any
+
+from provider_bridge.apis import provider_errors
+from provider_bridge.protocol.failures import Failure, explained, is_request_id
+
+_UNCLASSIFIED = ("PI_AI_ERROR", "PROVIDER_ERROR")
+# DSH found these in the whole error, before anything was masked. Its other codes for a response go by the status alone,
+# or by any number in the message.
+_TRUSTED = ("CONTEXT_WINDOW_EXCEEDED", "QUOTA")
+# No provider was called, and DSH's own message is mostly names that the plugin has masked.
+_FROM_DSH_ITSELF = ("MISSING_CREDENTIAL", "INVALID_CREDENTIAL", "UNSUPPORTED_OPTION", "UNSUPPORTED_REASONING_EFFORT")
+
+
+def read_failure(stated: dict[str, Any]) -> Failure:
+    code, message, request_id = str(stated.get("code")), stated.get("message"), stated.get("requestId")
+    code = code if re.fullmatch(r"[A-Z][A-Z0-9_]{0,63}", code) else "UNKNOWN"
+    status = integer(stated.get("status"), 100, 599)
+    if isinstance(message, str) and message and code not in _FROM_DSH_ITSELF:
+        failure = _with_message(code, message, status)
+    else:
+        failure = explained(code)
+        failure.status = status
+    failure.provider_retry_after_ms = integer(stated.get("providerRetryAfterMs"), 1) or failure.provider_retry_after_ms
+    failure.offload_images = integer(stated.get("offloadImages"), 1)
+    failure.request_id = request_id if is_request_id(request_id) else None
+    return failure
+
+
+def integer(value: Any, least: int, most: int = 2**50) -> int | None:
+    return round(value) if type(value) in (int, float) and least <= value <= most else None
+
+
+def _with_message(code: str, message: str, status: int | None) -> Failure:
+    if not status and (prefix := re.match(r"([45]\d\d):? ", message)):  # pi-ai gives the status only here
+        status, message = int(prefix[1]), message[prefix.end() :]
+    failure = provider_errors.from_message(message, status)
+    if code not in _UNCLASSIFIED and (code in _TRUSTED or not status):
+        failure.message = failure.message.replace(explained(failure.code).message, explained(code).message, 1)
+        failure.code = code
+    return failure
