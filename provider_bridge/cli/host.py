@@ -28,28 +28,38 @@ def _provider_and_model(_ctx: click.Context, _param: click.Parameter, route: str
 @click.option(
     "--route", metavar="PROVIDER/MODEL", callback=_provider_and_model, help="Also make this the engine's default model."
 )
+@click.option(
+    "--adapter", is_flag=True, help="With --route, use the dsh-native adapter. This turns off Chat's DSH models."
+)
 @click.option("--dry-run", is_flag=True, help="Show the change, and write nothing.")
 @options.common
-def connect(directory: str, route: _Route | None, dry_run: bool, config: str | None, socket: str | None) -> None:
+def connect(
+    directory: str, route: _Route | None, adapter: bool, dry_run: bool, config: str | None, socket: str | None
+) -> None:
     """Point the Libre WebUI in DIR at the daemon's socket."""
     import textwrap
 
     from provider_bridge import private_socket
-    from provider_bridge.host.connect import route_edit, socket_edit, steps_left
+    from provider_bridge.host.check import PROVIDER_CHECK, check_host
+    from provider_bridge.host.connect import adapter_edit, route_edit, socket_edit, steps_left
     from provider_bridge.host.files import find_files
     from provider_bridge.protocol.identities import native_id
     from provider_bridge.service import bundle
     from provider_bridge.settings.load import locate_socket
 
+    if adapter and not route:
+        raise click.UsageError("--adapter needs --route, to name the model that the engine calls through it.")
     files, socket_path = find_files(directory), locate_socket(config, socket)
     private_socket.check_path(socket_path)
     if not files.look_like_a_host:
         notices.warn(f"{files.settings.parent} shows no sign of Libre WebUI: it has no backend/ and no cordis.*.yml.")
     route, unserved = _as_served(socket_path, route)
     edits = [socket_edit(files.settings, socket_path)]
-    if route:
+    if route and adapter:
         folder = bundle.bundle_folder(socket_path) if dry_run else bundle.ensure_bundle(socket_path)
-        edits.append(route_edit(files.composition, socket_path, folder / "adapter.js", native_id(*route)))
+        edits.append(adapter_edit(files.composition, native_id(*route), folder / "adapter.js", socket_path))
+    elif route:
+        edits.append(route_edit(files.composition, native_id(*route)))
 
     for edit in edits:
         would, did = ("Would change", "Changed") if edit.path.exists() else ("Would create", "Created")
@@ -66,6 +76,9 @@ def connect(directory: str, route: _Route | None, dry_run: bool, config: str | N
 
     click.echo("Left to do in Libre WebUI:")
     options.echo_steps(steps_left(files, routed=route is not None))
+    for finding in [] if dry_run else check_host(files, socket_path):
+        if finding.check == PROVIDER_CHECK:
+            notices.warn(finding.message)
     if unserved:
         notices.warn(unserved)
     if any(edit.problem for edit in edits):

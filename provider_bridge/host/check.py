@@ -10,7 +10,7 @@ from provider_bridge import private_socket
 from provider_bridge.errors import SettingsError
 from provider_bridge.findings import Finding, fault, warning
 from provider_bridge.host import composition
-from provider_bridge.host.composition import ADAPTER_ID, BRIDGE_ID
+from provider_bridge.host.composition import ADAPTER_ID, BRIDGE_ID, HOST_ADAPTER_ID, HOST_ROUTE
 from provider_bridge.host.files import HostFiles, read_or_empty
 from provider_bridge.settings import load, variables, yaml_file
 from provider_bridge.settings.masking import masked
@@ -26,8 +26,10 @@ _NEEDED_PACKAGES = {
     "@deepseek-ai/dsh-agent-loop": "every chat turn",
 }
 _PERSISTENCE = "@deepseek-ai/dsh-session-persistence-jsonl"
-_HOST_ADAPTER_ID = "libre-webui-llm-adapter"
 _CONNECT = "run `provider-bridge host connect`"
+_NO_CHAT = "so Chat lists no DSH models and its titles fail"
+
+PROVIDER_CHECK = "provider"
 
 
 @contextmanager
@@ -40,6 +42,7 @@ def _reporting_errors(check: str, found: list[Finding]) -> Iterator[None]:
 
 def check_host(files: HostFiles, socket_path: str) -> list[Finding]:
     found: list[Finding] = []
+    other_route = None  # model.route, where it takes the engine off the host's own route
     needed = {("name", package): user for package, user in _NEEDED_PACKAGES.items()}
     needed["id", BRIDGE_ID] = "all of Libre WebUI's use of the engine"
 
@@ -47,15 +50,25 @@ def check_host(files: HostFiles, socket_path: str) -> list[Finding]:
         root = yaml_file.parse(read_or_empty(files.settings), files.settings)
         if root["features"]["persistence"].boolean(True):
             needed["name", _PERSISTENCE] = "features.persistence, which is on"
-        if root["model"]["provider"].text() in (None, "libre-webui"):
-            needed["id", _HOST_ADAPTER_ID] = "model.provider, which is libre-webui"
+        provider, route = root["model"]["provider"], root["model"]["route"]
+        if provider.text() in ("pi-ai", "deepseek"):
+            cause = f"is {provider.text()}, on which Libre WebUI's engine refuses to start; set it to {HOST_ROUTE}"
+            found.append(fault(PROVIDER_CHECK, provider.remark(cause)))
+        elif provider.text() == "none" and route.content not in (None, HOST_ROUTE):
+            other_route = route
+        else:
+            needed["id", HOST_ADAPTER_ID] = f"the engine's route, which is {HOST_ROUTE}"
         found += _check_settings(root, files, socket_path)
 
     with _reporting_errors("rows", found):
         rows = _valid_rows(composition.read_rows(files.composition), found)
         running = [row for row in rows if not composition.is_disabled(row)]
-        if any(composition.literal_config(row, "defaultProvider") == ADAPTER_ID for row in running):
-            needed["id", ADAPTER_ID] = f"defaultProvider in the {BRIDGE_ID} row"
+        bridges = composition.with_id(running, BRIDGE_ID)
+        for route_name, row_id in ((ADAPTER_ID, ADAPTER_ID), (HOST_ROUTE, HOST_ADAPTER_ID)):
+            if any(composition.literal_config(row, "defaultProvider") == route_name for row in bridges):
+                needed["id", row_id] = f"defaultProvider in the {BRIDGE_ID} row"
+        for bridge in bridges:
+            found += _check_route(bridge, other_route)
         for (key, name), user in needed.items():
             matches = [row for row in rows if row[key].content == name]
             if not matches:
@@ -63,7 +76,7 @@ def check_host(files: HostFiles, socket_path: str) -> list[Finding]:
             elif not any(row in running for row in matches):
                 found.append(fault("rows", f"{matches[0].origin}: the row {name} is disabled, but is needed by {user}"))
         for adapter in composition.with_id(running, ADAPTER_ID):
-            found += _check_adapter(adapter, composition.with_id(running, BRIDGE_ID), socket_path)
+            found += _check_adapter(adapter, bridges, socket_path)
     return found
 
 
@@ -100,8 +113,21 @@ def _valid_rows(rows: list[Value], found: list[Finding]) -> list[Value]:
     return valid
 
 
+def _check_route(bridge: Value, other_route: Value | None) -> Iterator[Finding]:
+    """Chat compares the row's defaultProvider as it is written, so even an empty one or an expression turns it off."""
+    config = bridge["config"].content
+    stated = config.get("defaultProvider") if isinstance(config, dict) else None
+    if stated and stated.content != HOST_ROUTE:
+        fix = f"{_CONNECT} with --route, or remove it" if stated.content == ADAPTER_ID else "remove it"
+        yield fault(PROVIDER_CHECK, stated.remark(f"is not {HOST_ROUTE}, {_NO_CHAT}; {fix}"))
+    if other_route and (other_route.given or not stated):
+        effect = "so the engine starts only if a row serves that route" if stated else _NO_CHAT
+        message = other_route.remark(f"is not {HOST_ROUTE}, {effect}; set model.provider to {HOST_ROUTE}")
+        yield (warning if stated else fault)(PROVIDER_CHECK, message)
+
+
 def _check_adapter(row: Value, bridges: list[Value], socket_path: str) -> Iterator[Finding]:
-    fix = f"{_CONNECT} with --route"
+    fix = f"remove the row, or {_CONNECT} with --route and --adapter"
     url = row["name"].text() or ""
     if not url.startswith("file:///"):
         yield fault("rows", row["name"].remark(f"must be the adapter's absolute file: URL; {fix}"))
@@ -115,6 +141,6 @@ def _check_adapter(row: Value, bridges: list[Value], socket_path: str) -> Iterat
             continue
         model = config["defaultModel"]
         if config["defaultProvider"].text() != ADAPTER_ID:
-            yield warning("rows", f"{row.origin}: the engine does not use the {ADAPTER_ID} row by default; {fix}")
+            yield warning("rows", f"{row.origin}: the engine does not use the {ADAPTER_ID} row, so it can be removed")
         elif not isinstance(model.content, Expression) and not re.fullmatch(r"native:[^:]+:[^:]+", model.text() or ""):
             yield fault("rows", model.remark(f"must be native:<provider>:<model>, each percent-encoded; {fix}"))

@@ -9,6 +9,8 @@ from provider_bridge.settings.values import Expression, Value
 
 BRIDGE_ID = "libre-webui-bridge"
 ADAPTER_ID = "dsh-native"  # also the name of the route that our adapter serves
+HOST_ADAPTER_ID = "libre-webui-llm-adapter"
+HOST_ROUTE = "libre-webui"  # which that row serves; it reaches native models too, and Chat works on no other route
 
 KEYS = ("name", "id", "config", "disabled", "inject")
 

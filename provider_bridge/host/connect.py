@@ -1,13 +1,15 @@
 """The changes that connect a Libre WebUI to the daemon."""
 
 import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from provider_bridge import atomic
 from provider_bridge.errors import SettingsError
 from provider_bridge.host import composition
-from provider_bridge.host.composition import ADAPTER_ID, BRIDGE_ID
+from provider_bridge.host.composition import ADAPTER_ID, BRIDGE_ID, HOST_ADAPTER_ID, HOST_ROUTE
 from provider_bridge.host.files import HostFiles, read_or_empty
 from provider_bridge.settings import variables, yaml_file
 from provider_bridge.settings.editing import KeyPath, UnsafeEdit, block, with_value
@@ -24,6 +26,14 @@ class Edit:
     text: str = ""
     changes: list[str] = field(default_factory=list)  # not a diff, whose other lines could hold secrets
     problem: str | None = None  # why the file was left alone
+
+    @contextmanager
+    def preparing(self) -> Iterator[None]:
+        """An error in the block becomes the reason why the file is left alone."""
+        try:
+            yield
+        except (SettingsError, UnsafeEdit) as error:
+            self.problem = str(error)
 
     def set(self, keys: KeyPath, value: object, shown: str, old: Value | None = None) -> None:
         edited = with_value(self.text, self.path, keys, value)
@@ -44,27 +54,38 @@ class Edit:
 
 def socket_edit(path: Path, socket_path: str) -> Edit:
     edit = Edit(path, yaml_file.socket_section(socket_path))
-    try:
+    with edit.preparing():
         edit.text = read_or_empty(path)
         old = yaml_file.parse(edit.text, path)["nativeProvider"]["socketPath"]
         edit.set(old.path, socket_path, old.name, old)
-    except (SettingsError, UnsafeEdit) as error:
-        edit.problem = str(error)
     return edit
 
 
-def route_edit(path: Path, socket_path: str, adapter: Path, model: str) -> Edit:
+def route_edit(path: Path, model: str) -> Edit:
+    """Make `model` the engine's default on the host's own route, which reaches the daemon by the socket."""
+    edit = Edit(path, _bridge_lines({"defaultProvider": HOST_ROUTE, "defaultModel": model}))
+    with edit.preparing():
+        edit.text = read_or_empty(path)
+        rows = composition.read_rows(path)
+        config = _required_row(rows, BRIDGE_ID)["config"]
+        _required_row(rows, HOST_ADAPTER_ID)
+        if config["defaultProvider"].content == ADAPTER_ID:
+            _set_in_row(edit, config["defaultProvider"], BRIDGE_ID, HOST_ROUTE)
+        elif config["defaultProvider"].content not in (None, HOST_ROUTE):
+            raise UnsafeEdit(f"its {BRIDGE_ID} row has another defaultProvider, which may not serve that model")
+        _set_in_row(edit, config["defaultModel"], BRIDGE_ID, model)
+    return edit
+
+
+def adapter_edit(path: Path, model: str, adapter: Path, socket_path: str) -> Edit:
     """Add our adapter's row, and make `model` on its route the engine's default."""
     row = {"id": ADAPTER_ID, "name": adapter.as_uri(), "config": {"socketPath": socket_path}}
     defaults = {"defaultProvider": ADAPTER_ID, "defaultModel": model}
-    config_lines = textwrap.indent(block({"config": defaults}), "  ")
-    edit = Edit(path, f"{block([row])}\n# and in the {BRIDGE_ID} row:\n{config_lines}")
-    try:
-        rows = composition.read_rows(path)
+    edit = Edit(path, f"{block([row])}\n{_bridge_lines(defaults)}")
+    with edit.preparing():
         edit.text = read_or_empty(path)
-        bridge, ours = _only_row(rows, BRIDGE_ID), _only_row(rows, ADAPTER_ID)
-        if bridge is None:
-            raise UnsafeEdit(f"it has no row with `id: {BRIDGE_ID}`")
+        rows = composition.read_rows(path)
+        bridge, ours = _required_row(rows, BRIDGE_ID), _only_row(rows, ADAPTER_ID)
         if ours is None:
             edit.set((len(rows),), row, "")
         elif not (ours["name"].text() or "").endswith(f"/{adapter.name}"):
@@ -74,8 +95,6 @@ def route_edit(path: Path, socket_path: str, adapter: Path, model: str) -> Edit:
             _set_in_row(edit, ours["config"]["socketPath"], ADAPTER_ID, socket_path)
         for key, value in defaults.items():
             _set_in_row(edit, bridge["config"][key], BRIDGE_ID, value)
-    except (SettingsError, UnsafeEdit) as error:
-        edit.problem = str(error)
     return edit
 
 
@@ -90,6 +109,16 @@ def steps_left(files: HostFiles, routed: bool) -> list[str]:
     if not files.composition.exists():
         steps.insert(0, f"Copy its cordis.patch.example.yml to {files.composition}: the engine needs that file.")
     return steps
+
+
+def _bridge_lines(config: dict[str, str]) -> str:
+    return f"# in the {BRIDGE_ID} row:\n{textwrap.indent(block({'config': config}), '  ')}"
+
+
+def _required_row(rows: list[Value], row_id: str) -> Value:
+    if row := _only_row(rows, row_id):
+        return row
+    raise UnsafeEdit(f"it has no row with `id: {row_id}`")
 
 
 def _only_row(rows: list[Value], row_id: str) -> Value | None:

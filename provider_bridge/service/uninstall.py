@@ -22,7 +22,7 @@ def uninstall(profile: str | None, work: Worklog) -> None:
     # Nothing records which hosts load the adapter from a bundle, and their engines would fail without the file.
     if folders := sorted(map(str, paths.state_dir().glob("bundle-*"))):
         work.advise(
-            "If `host connect --route` gave a Libre WebUI the dsh-native row, take that out. Then the bundle can go:",
+            "If `host connect` gave a Libre WebUI the dsh-native row, take that out. Then the bundle can go:",
             shlex.join(["rm", "-r", *folders]),
         )
 

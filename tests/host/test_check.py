@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import pytest
 
@@ -42,17 +41,32 @@ def test_every_missing_row_is_named_with_what_needs_it(cli, host):
         assert f"'{row}'`, needed by " in result.stdout
 
 
+def test_a_row_that_only_a_setting_needs(check):
+    (fault,) = check("patch", "dsh-session-persistence-jsonl", "something-else")["faults"]
+    assert "dsh-session-persistence-jsonl" in fault
+    assert check("config", "trace: false", "features: {persistence: false}")["ok"]
+
+
+@pytest.mark.parametrize("new", ["provider: none", "provider: libre-webui\n  route: ollama", "route: ollama"])
+def test_settings_that_keep_the_engine_on_the_hosts_route(check, new):
+    assert check("config", "provider: libre-webui", new)["ok"]
+    assert not check("patch", "id: libre-webui-llm-adapter", "id: other")["ok"]
+
+
 @pytest.mark.parametrize(
-    ("row", "old", "new"),
+    ("old", "new", "words"),
     [
-        ("dsh-session-persistence-jsonl", "trace: false", "features: {persistence: false}"),
-        ("libre-webui-llm-adapter", "provider: libre-webui", "provider: pi-ai"),
+        ("id: dsh-native", "id: other", "needed by defaultProvider"),
+        ("file://", "", "absolute file: URL"),
+        ("adapter.js\n", "gone.js\n", "gone.js, which does not exist"),
+        ("native:p:m", "p/m", "must be native:<provider>:<model>"),
+        ("llm.sock", "other.sock", "not this daemon's socket"),
     ],
 )
-def test_rows_that_only_a_setting_needs(check, row, old, new):
-    (fault,) = check("patch", row, "something-else")["faults"]
-    assert row in fault
-    assert check("config", old, new)["ok"]
+def test_problems_of_the_adapter(check, cli, host, old, new, words):
+    cli("host", "connect", host, "--route", "p/m", "--adapter")
+    assert words not in str(check())
+    assert words in str(check("patch", old, new))
 
 
 @pytest.mark.parametrize(
@@ -64,9 +78,12 @@ def test_rows_that_only_a_setting_needs(check, row, old, new):
         ("patch", "# Sessions", "- a-package\n#", "must be a mapping"),
         ("patch", "# Sessions", f"{BRIDGE_ROW}#", "is already the id of the row at"),
         ("patch", "  disabled", "\tdisabled", "a tab"),
-        ("patch", "id: dsh-native", "id: other", "needed by defaultProvider"),
-        ("patch", "file://", "", "absolute file: URL"),
-        ("patch", "native:p:m", "p/m", "must be native:<provider>:<model>"),
+        ("patch", "defaultModel", "defaultProvider: other\n    defaultModel", "Chat lists no DSH models"),
+        ("patch", "defaultModel", "defaultProvider:\n    defaultModel", "Chat lists no DSH models"),
+        ("patch", "defaultModel", "defaultProvider: !!js pick()\n    defaultModel", "Chat lists no DSH models"),
+        ("config", "provider: libre-webui", "provider: pi-ai", ":8: model.provider is pi-ai, on which Libre WebUI"),
+        ("config", "provider: libre-webui", "provider: deepseek", "refuses to start; set it to libre-webui"),
+        ("config", "provider: libre-webui", "provider: none\n  route: ollama", "model.route is not libre-webui"),
         ("config", "trace: false", "trace: [false]", "cordis.config.yml:2: trace must be"),
         ("config", "\n  socketPath: /", "\n  socketPath: ~/", "must be absolute"),
     ],
@@ -80,8 +97,6 @@ def test_faults(check, name, old, new, fault):
     ("name", "old", "new", "warning"),
     [
         ("patch", "  disabled", "  disable", "did you mean `disabled`?"),
-        ("patch", "defaultProvider: dsh-native", "defaultProvider: other", "does not use the dsh-native row"),
-        ("patch", "llm.sock", "other.sock", "not this daemon's socket"),
         ("config", "llm.sock", "other.sock", "not this daemon's socket"),
         ("config", "trace: false", "features: {enabled: false}", "pins the host's engine off"),
     ],
@@ -90,11 +105,6 @@ def test_warnings(check, name, old, new, warning):
     findings = check(name, old, new)
     assert findings["ok"]
     assert warning in "".join(findings["warnings"])
-
-
-def test_an_adapter_that_is_gone(bridge, check):
-    shutil.rmtree(bridge.state)
-    assert "adapter.js, which does not exist" in check()["faults"][0]
 
 
 def test_both_files_are_checked_even_when_one_is_broken(cli, host):

@@ -8,6 +8,7 @@ from tests.host.samples import BRIDGE_ROW, COMPOSITION, SETTINGS
 from tests.support.bridge import route
 
 ROUTE = ("--route", "my gateway/org/llama3.2:1b")
+ADAPTER = (*ROUTE, "--adapter")
 DEFAULTS = "  config:\n    defaultProvider: dsh-native\n    defaultModel: native:my%20gateway:org%2Fllama3.2%3A1b\n"
 
 
@@ -30,29 +31,62 @@ def test_sets_the_socket_and_says_what_is_left(bridge, cli, host):
 
 
 @pytest.mark.parametrize(("start", "newline"), [("", "\n"), ("\ufeff", "\r\n")])
-def test_adds_the_route_and_keeps_every_other_character(bridge, cli, host, start, newline):
+def test_adds_the_adapter_and_keeps_every_other_character(bridge, cli, host, start, newline):
     (host / "cordis.patch.yml").write_text(start + COMPOSITION, newline=newline)
-    assert cli("host", "connect", host, *ROUTE).exit_code == 0
+    assert cli("host", "connect", host, *ADAPTER).exit_code == 0
     wanted = start + COMPOSITION.replace(BRIDGE_ROW, BRIDGE_ROW + DEFAULTS) + "\n" + adapter_row(bridge.socket)
     assert (host / "cordis.patch.yml").read_bytes().decode() == wanted.replace("\n", newline)
     assert bundle_folder(bridge.socket).is_dir()
 
     before = snapshot(host)
-    assert cli("host", "connect", host, *ROUTE).stdout.count("needs no change") == 2
+    assert cli("host", "connect", host, *ADAPTER).stdout.count("needs no change") == 2
     assert snapshot(host) == before
 
 
 def test_another_socket_and_model_update_the_rows_in_place(bridge, cli, host):
-    cli("host", "connect", host, "--route", "old/model", "--socket", bridge.home / "old/llm.sock")
-    shown = cli("host", "connect", host, *ROUTE).stdout
+    cli("host", "connect", host, "--route", "old/model", "--adapter", "--socket", bridge.home / "old/llm.sock")
+    shown = cli("host", "connect", host, *ADAPTER).stdout
     assert "- libre-webui-bridge.config.defaultModel: native:old:model" in shown
     wanted = COMPOSITION.replace(BRIDGE_ROW, BRIDGE_ROW + DEFAULTS) + "\n" + adapter_row(bridge.socket)
     assert (host / "cordis.patch.yml").read_text().replace("'", "") == wanted.replace("'", "")
 
 
+def test_a_route_sets_only_the_default_model(bridge, cli, host):
+    assert "Chat lists no" not in cli("host", "connect", host, *ROUTE).stderr
+    only_model = DEFAULTS.replace("    defaultProvider: dsh-native\n", "")
+    assert (host / "cordis.patch.yml").read_text() == COMPOSITION.replace(BRIDGE_ROW, BRIDGE_ROW + only_model)
+    assert not bridge.state.exists()
+    assert cli("host", "check", host).stdout.startswith("No fault")
+
+
+def test_a_host_on_the_adapter_is_named_and_a_route_gives_it_chat_back(cli, host):
+    assert "Chat lists no DSH models" in cli("host", "connect", host, *ADAPTER).stderr
+    before = (host / "cordis.patch.yml").read_text()
+    assert "Chat lists no DSH models" in cli("host", "connect", host).stderr
+    assert cli("host", "check", host).exit_code == 1
+
+    assert "Chat lists no" not in cli("host", "connect", host, *ROUTE).stderr
+    assert (host / "cordis.patch.yml").read_text() == before.replace("Provider: dsh-native", "Provider: libre-webui")
+    checked = cli("host", "check", host)
+    assert (checked.exit_code, "it can be removed" in checked.stdout) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        (BRIDGE_ROW, BRIDGE_ROW + "  config: {defaultProvider: theirs}\n", "another defaultProvider"),
+        ("id: libre-webui-llm-adapter", "id: other", "no row with `id: libre-webui-llm-adapter`"),
+    ],
+)
+def test_no_default_model_is_set_on_a_route_that_cannot_serve_it(cli, host, old, new, cause):
+    (host / "cordis.patch.yml").write_text(text := COMPOSITION.replace(old, new))
+    result = cli("host", "connect", host, *ROUTE)
+    assert (result.exit_code, cause in result.stdout, (host / "cordis.patch.yml").read_text()) == (1, True, text)
+
+
 def test_a_dry_run_writes_nothing(bridge, cli, host):
     before = snapshot(host)
-    assert cli("host", "connect", host, *ROUTE, "--dry-run").stdout.count("Would change") == 2
+    assert cli("host", "connect", host, *ADAPTER, "--dry-run").stdout.count("Would change") == 2
     assert snapshot(host) == before
     assert not bridge.state.exists()
 
@@ -104,7 +138,7 @@ def test_a_secret_beside_the_change_is_not_shown(cli, host):
 def test_prints_the_lines_where_it_cannot_edit_safely(bridge, cli, host, bridge_row, cause):
     text = COMPOSITION.replace(BRIDGE_ROW, bridge_row)
     (host / "cordis.patch.yml").write_text(text)
-    result = cli("host", "connect", host, *ROUTE)
+    result = cli("host", "connect", host, *ADAPTER)
     assert (result.exit_code, (host / "cordis.patch.yml").read_text()) == (1, text)
     assert cause in result.stdout
     for line in (adapter_row(bridge.socket) + DEFAULTS).splitlines():
@@ -113,7 +147,11 @@ def test_prints_the_lines_where_it_cannot_edit_safely(bridge, cli, host, bridge_
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
-    [(["--route", "llama3.2"], "provider/model"), (["--socket", "llm.sock"], "must be absolute")],
+    [
+        (["--route", "llama3.2"], "provider/model"),
+        (["--adapter"], "needs --route"),
+        (["--socket", "llm.sock"], "must be absolute"),
+    ],
 )
 def test_bad_options_change_nothing(cli, host, arguments, cause):
     before = snapshot(host)
