@@ -91,9 +91,9 @@ def from_event(error: Any, secrets: Sequence[str]) -> Failure:
     return _failure(error, None, secrets)
 
 
-def from_message(message: str, status: int | None) -> Failure:
-    """An error that DSH has turned into text, with anything like a key already masked."""
-    return _failure(message, status, ())
+def from_message(message: str, status: int | None, code: str | None = None) -> Failure:
+    """An error that DSH has turned into text, with anything like a key already masked. `code` is one already known."""
+    return _failure(message, status, (), code)
 
 
 def for_log(failure: Failure) -> str:
@@ -151,13 +151,13 @@ class _Error:
             self.messages.append(text)
 
 
-def _failure(stated: Any, status: int | None, secrets: Sequence[str]) -> Failure:
+def _failure(stated: Any, status: int | None, secrets: Sequence[str], code: str | None = None) -> Failure:
     error = _Error()
     error.read(stated)
     status = status or error.status
     message = ": ".join(error.messages)[:_READ_CHARACTERS]
     words = re.split(_ECHO, message.lower(), maxsplit=1)[0]
-    failure = explained(_code(" ".join(error.labels).lower(), words, status))
+    failure = explained(code or _code(" ".join(error.labels).lower(), words, status))
     failure.status = status
     failure.provider_retry_after_ms = _wait_in_words(f"retry in {error.retry_delay} {words}")
     if failure.code == "INVALID_REQUEST" and (fix := _first_match(_FIXES, words)):

@@ -5,14 +5,9 @@ import json
 import pytest
 
 from tests.support.bridge import ROOT, eventually
-from tests.support.dsh import ADAPTER_PLUGIN, DEEPSEEK, FOREIGN_HISTORY, PROVIDER_PLUGIN, DrivenHost
+from tests.support.dsh import ADAPTER_PLUGIN, DEEPSEEK, FOREIGN_HISTORY, PROVIDER_PLUGIN, SHOW_BUILTIN_ID, DrivenHost
 
 STAND_IN = ROOT / "tests/node/dsh-0.1.7.mjs"
-# Writes each provider's `builtin_id` where a test can read it.
-SHOW_BUILTIN_ID = """
-from provider_bridge.sources.dsh.source import DshProvider
-DshProvider.problem = lambda self: self.builtin_id
-"""
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.bridge import Bridge, eventually
-from tests.support.dsh import DEEPSEEK, FLASH, FOREIGN_HISTORY, KEY, Dsh, gateway
+from tests.support.dsh import DEEPSEEK, FLASH, FOREIGN_HISTORY, KEY, SHOW_BUILTIN_ID, Dsh, gateway
 from tests.support.endpoint import Endpoint, event
 
 both_adapters = pytest.mark.parametrize("target", [(DEEPSEEK, FLASH), ("a", "m")], ids=["deepseek", "pi-ai"])
@@ -14,10 +14,10 @@ both_adapters = pytest.mark.parametrize("target", [(DEEPSEEK, FLASH), ("a", "m")
 @pytest.fixture(scope="module")
 def running():
     with Endpoint() as endpoint, Bridge() as bridge, Dsh(bridge, endpoint.url) as dsh:
-        dsh.set_settings({"a": gateway(endpoint.url)})
-        bridge.start()
+        dsh.set_settings({"a": gateway(endpoint.url), "openai": gateway(endpoint.url)})
+        bridge.start(prelude=SHOW_BUILTIN_ID)
         dsh.add_bundle().start()
-        eventually(lambda: len(bridge.model_ids()) == 3, 30)
+        eventually(lambda: len(bridge.model_ids()) == 4, 30)
         yield bridge, endpoint
         assert "provider-bridge" not in dsh.log
         assert "provider said" not in bridge.log
@@ -76,6 +76,16 @@ def test_a_reply_that_only_speaks_of_errors_succeeds(running, target):
 @pytest.mark.parametrize(("reason", "code"), [("content_filter", "CONTENT_FILTER"), ("network_error", "SERVER")])
 def test_a_finish_reason_that_is_a_failure(running, target, reason, code):
     assert call(running, target, streaming(event({"content": "The"}), event({}, reason)))["code"] == code
+
+
+def test_a_built_in_provider_with_another_endpoint_has_no_builtin_id(running):
+    services = running[0].services()
+    assert [services[f"provider:{name}"].detail for name in (DEEPSEEK, "openai", "a")] == [None] * 3
+
+
+def test_pi_ai_takes_no_stop_sequences(running):
+    failure = call(running, ("a", "m"), streaming(), stop=["END"])["failure"]
+    assert (failure["code"], "`stop`" in failure["message"]) == ("UNSUPPORTED_OPTION", True)
 
 
 @both_adapters

@@ -20,6 +20,11 @@ ODD_PROVIDERS = ROOT / "tests/node/odd-providers.mjs"
 DEEPSEEK = "deepseek-official"
 FLASH = "deepseek-v4-flash"
 KEY = "sk-made-up-0123456789abcdef"
+# A daemon's prelude, which shows each DSH provider's `builtin_id` as its detail in health.
+SHOW_BUILTIN_ID = """
+from provider_bridge.sources.dsh.source import DshProvider
+DshProvider.problem = lambda self: self.builtin_id
+"""
 
 
 def _find_bin(number):

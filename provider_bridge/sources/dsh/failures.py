@@ -36,8 +36,5 @@ def integer(value: Any, least: int, most: int = 2**50) -> int | None:
 def _with_message(code: str, message: str, status: int | None) -> Failure:
     if not status and (prefix := re.match(r"([45]\d\d):? ", message)):  # pi-ai gives the status only here
         status, message = int(prefix[1]), message[prefix.end() :]
-    failure = provider_errors.from_message(message, status)
-    if code not in _UNCLASSIFIED and (code in _TRUSTED or not status):
-        failure.message = failure.message.replace(explained(failure.code).message, explained(code).message, 1)
-        failure.code = code
-    return failure
+    is_reliable = code not in _UNCLASSIFIED and (code in _TRUSTED or not status)
+    return provider_errors.from_message(message, status, code if is_reliable else None)
