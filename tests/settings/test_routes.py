@@ -114,6 +114,7 @@ def test_defaults_by_endpoint(load, url, field, deepseek):
         ),
         (with_route("apiKey: hunter2"), "put the key in keys.env"),
         (with_route("compat: {supportsStor: false}"), "did you mean `supportsStore`?"),
+        (with_route("compat: {supportsAudioInStreaming: false}"), "is not a switch that is known here; remove it"),
         (with_route("compat: {thinkingFormat: novel}"), "must be one of openai, deepseek"),
         (with_route(models="[{id: m, contextWindw: 1}]"), "did you mean `contextWindow`?"),
         (with_route(models="[]"), "has no models"),
