@@ -52,7 +52,7 @@ def key_rows(settings: Settings, keys: Keys) -> list[Row]:
     return rows
 
 
-def table(rows: list[Row], document: Path | None) -> Iterator[str]:
+def table(rows: list[Row], config_file: Path | None) -> Iterator[str]:
     """A line for each row. A route's rows are indented under its name."""
     route: tuple[str | int, ...] = ()
     for path, value, origin in rows:
@@ -62,7 +62,7 @@ def table(rows: list[Row], document: Path | None) -> Iterator[str]:
                 route = path[:3]
                 yield f"{dotted(route)}:"
             name = f"  {dotted(path[3:])}"
-        source = origin.replace(f"{document}:", "line ") if document else origin
+        source = origin.replace(f"{config_file}:", "line ") if config_file else origin
         yield f"{f'{name}: {_shown(value)}':<64}  # {source}"
 
 

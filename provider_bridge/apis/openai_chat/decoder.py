@@ -93,6 +93,7 @@ class ChatDecoder:
 
     def _translate(self, events: Iterable[Event]) -> None:
         """Every token passes through this loop, so plain text costs only one call from it."""
+        append = self._reply.append
         for event in events:
             if event.usage or event.error or event.message or event.x_groq:
                 self._read_extras(event)
@@ -101,7 +102,7 @@ class ChatDecoder:
                     if thought := delta.reasoning_content or delta.reasoning:
                         self._write("reasoning", thought)
                     if type(text := delta.content) is str and (block := self._text):
-                        self._reply.append(block, text)
+                        append(block, text)
                     elif text or text == 0:
                         self._write("text", text)
                     if delta.tool_calls or delta.function_call or delta.refusal or delta.reasoning_details:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable
 import trio
 
 from provider_bridge import journal
+from provider_bridge.apis.provider_errors import for_log
 from provider_bridge.apis.routes import Route
 from provider_bridge.protocol.failures import CallFailed
 from provider_bridge.protocol.health import PROVIDER_PREFIX, Service
@@ -63,7 +64,8 @@ class DirectRoutes:
                     cause = error if isinstance(error, CallFailed) else f"Unexpected {type(error).__name__}."
                     discovery.problem = f"Its models could not be listed. {cause}"
                     if retry == _FIRST_RETRY_SECONDS:
-                        journal.warning(f"{PROVIDER_PREFIX}{route.id}: {discovery.problem}")
+                        logged = for_log(error.failure) if isinstance(error, CallFailed) else cause
+                        journal.warning(f"{PROVIDER_PREFIX}{route.id}: Its models could not be listed. {logged}")
                     await trio.sleep(retry)
                     retry = min(retry * 2, _RELIST_SECONDS)
                     continue
