@@ -81,12 +81,13 @@ def _conclude(work: "Worklog") -> None:
 
 
 @click.command()
+@click.option("--call", is_flag=True, help="Also make one real call to each provider, of at most 16 output tokens.")
 @options.as_json
 @options.common
-def doctor(config: str | None, socket: str | None, as_json: bool) -> None:
-    """Find what is wrong, without spending a token.
+def doctor(config: str | None, socket: str | None, call: bool, as_json: bool) -> None:
+    """Find what is wrong, and how to fix it.
 
-    Exits 1 on a fault.
+    It spends no token without --call, and exits 1 on a fault.
     """
     import json
 
@@ -94,7 +95,7 @@ def doctor(config: str | None, socket: str | None, as_json: bool) -> None:
     from provider_bridge.protocol.records import printable
     from provider_bridge.service.target import Target
 
-    findings = examine(Target(config, socket))
+    findings = examine(Target(config, socket), with_calls=call)
     faults = sum(finding.status == "fault" for finding in findings)
     if as_json:
         shown = [dict(zip(("check", "status", "message", "mend"), finding, strict=True)) for finding in findings]

@@ -1,17 +1,22 @@
-"""`doctor`: checks each link from the settings to the providers. It changes nothing, and calls no model."""
+"""`doctor`: checks each link from the settings to the providers. It changes nothing."""
 
-from provider_bridge.doctor import default_model, dsh, local, providers, service
-from provider_bridge.errors import SettingsError
+from contextlib import suppress
+
+import trio
+
+from provider_bridge.doctor import calls, default_model, dsh, local, providers, service
+from provider_bridge.errors import BridgeError, SettingsError
 from provider_bridge.findings import Finding, has_fault
 from provider_bridge.service import occupant, systemctl, unit, unit_variables
 from provider_bridge.service.target import Target
 
 
-def examine(asked: Target) -> list[Finding]:
+def examine(asked: Target, with_calls: bool) -> list[Finding]:
     """A fault hides only the checks that depend on it."""
     target = asked.or_as_installed()
     installed, state = unit.installed(), systemctl.state()
     settings = health = None
+    made: dict[str, calls.Call] = {}
     try:
         variables = target.service_variables()
     except SettingsError:
@@ -28,6 +33,9 @@ def examine(asked: Target) -> list[Finding]:
     causes = {finding.message for finding in found}  # a broken config file may be why there is no socket
     found += [finding for finding in about_socket if finding.message not in causes]
     if not has_fault(about_socket):
+        if with_calls and settings and variables is not None:
+            with suppress(BridgeError):  # a daemon that gives no catalog has its own finding
+                made = trio.run(calls.call_all, target.socket_path(), settings)
         health = occupant.health(target.socket_path())
         found += service.check_unit(target, installed, state)
         found += service.check_daemon(target, health, is_managed=installed.is_ours and state is not None)
@@ -35,7 +43,7 @@ def examine(asked: Target) -> list[Finding]:
         found += dsh.check(target, health)
     if settings and variables is not None:
         with unit_variables.applied(variables):
-            found += providers.check(target, settings, health, has_unit=installed.is_ours)
+            found += providers.check(target, settings, health, made, has_unit=installed.is_ours)
     if settings and health and not has_fault(found):  # otherwise these only repeat the cause
         found += default_model.check(target, settings) if health.ready else [service.not_ready(target, health)]
     return found

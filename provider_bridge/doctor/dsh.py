@@ -56,9 +56,11 @@ def _is_for(profile: Profile, socket_path: str) -> bool:
 
 def _check_link(target: Target, link: Service, daemon_version: str) -> Finding:
     install = target.command("install")
-    if link.state == "degraded":
+    if link.code == "DSH_UNRESPONSIVE":
+        return fault("dsh", link.detail or "", "pgrep -af dsh")
+    if link.code == "DSH_ALREADY_ATTACHED":
         return fault("dsh", f"{link.detail} Or find it, and stop it.", "pgrep -af dsh")
-    if link.state == "failed":
+    if link.state != "ready":
         return fault("dsh", f"{link.detail} Renew the bundle, and restart DSH.", install)
     stated = re.match(r"bundle ([^,\s]+)", link.detail or "")
     version = stated[1] if stated else "unknown"

@@ -1,12 +1,16 @@
 """Trying each direct route's endpoint with `GET /models`, which costs no tokens."""
 
-from pathlib import Path
+import shlex
+from typing import NamedTuple
+from urllib.parse import urlsplit
 
 import trio
+from msgspec.structs import replace
 
 from provider_bridge.apis.routes import Route
 from provider_bridge.findings import Finding, edit, edit_private, fault, ok, warning
 from provider_bridge.protocol.failures import CallFailed, Failure
+from provider_bridge.service.target import Target
 from provider_bridge.settings import paths
 from provider_bridge.settings.keys import Keys
 from provider_bridge.settings.masking import masked_model, masked_url
@@ -15,53 +19,101 @@ from provider_bridge.sources.direct.endpoint import Endpoint
 from provider_bridge.sources.direct.transport import Transport
 from provider_bridge.wire.pump import Pump
 
-Answer = set[str] | Failure  # the ids of the models, or why there are none
-
 _NO_SUCH_OPERATION = (400, 404, 405, 501)
+_OLLAMA_PORT = 11434
 
 
-def ask_all(routes: list[Route], keys: Keys) -> dict[str, Answer]:
+class Answer(NamedTuple):
+    listed: set[str] | Failure  # the ids of the models, or why there are none
+    lacks_v1: bool = False  # the API is at the base URL with /v1 added
+
+
+async def ask_all(routes: list[Route], keys: Keys) -> dict[str, Answer]:
     """Asks concurrently, and returns each answer by its route's id. A route with no usable key is left out."""
     answers: dict[str, Answer] = {}
+    pump = Pump()
+    transport = Transport(pump)
 
-    async def ask(transport: Transport, route: Route) -> None:
+    async def list_ids(route: Route) -> set[str] | Failure:
         try:
-            answers[route.id] = {model.id for model in await list_models(transport, Endpoint(route, keys))}
+            return {model.id for model in await list_models(transport, Endpoint(route, keys))}
         except CallFailed as error:
-            if not error.code.endswith("_CREDENTIAL"):
-                answers[route.id] = error.failure
+            return error.failure
 
-    async def main() -> None:
-        async with trio.open_nursery() as background:
-            pump = Pump()
-            transport = Transport(pump)
-            background.start_soon(pump.run)
-            background.start_soon(transport.run)
-            async with trio.open_nursery() as asking:
-                for route in routes:
-                    asking.start_soon(ask, transport, route)
-            background.cancel_scope.cancel()
+    async def ask(route: Route) -> None:
+        listed = await list_ids(route)
+        base, mark, query = route.base_url.partition("?")
+        if _has_no_list(listed) and not base.endswith("/v1"):
+            with_v1 = await list_ids(replace(route, base_url=f"{base}/v1{mark}{query}"))
+            answers[route.id] = Answer(listed, lacks_v1=isinstance(with_v1, set) or with_v1.code == "AUTH")
+        elif isinstance(listed, set) or not listed.code.endswith("_CREDENTIAL"):
+            answers[route.id] = Answer(listed)
 
-    trio.run(main)
+    async with trio.open_nursery() as background:
+        background.start_soon(pump.run)
+        background.start_soon(transport.run)
+        async with trio.open_nursery() as asking:
+            for route in routes:
+                asking.start_soon(ask, route)
+        background.cancel_scope.cancel()
     return answers
 
 
-def judge(name: str, route: Route, answer: Answer, config: Path) -> Finding:
-    url = masked_url(route.base_url)
-    if isinstance(answer, set):
-        # Ollama lists llama3.2 as llama3.2:latest, and Gemini puts models/ before an id.
-        listed = answer | {model.removesuffix(":latest").removeprefix("models/") for model in answer}
-        if unlisted := [masked_model(model.id) for model in route.models if model.id not in listed]:
-            return warning(name, f"{url} answers, but does not list {', '.join(unlisted)}.", edit(config))
-        return ok(name, f"{url} answers. Models listed: {len(answer):,}.")
-
-    if answer.status in _NO_SUCH_OPERATION or answer.code == "MALFORMED_RESPONSE":
+def judge(name: str, route: Route, answer: Answer, target: Target, answered_call: str | None) -> Finding:
+    """`answered_call` is the model that has just answered a call, which settles what the list leaves open."""
+    url, listed, editing = masked_url(route.base_url), answer.listed, edit(target.config_path)
+    if isinstance(listed, set):
+        return _judge_list(name, route, listed, target, answered_call)
+    if answer.lacks_v1 and not answered_call:
+        return fault(name, f"baseURL lacks /v1: {url} has no API, but one answers with /v1 after that path.", editing)
+    if _has_no_list(listed):
         message = f"{url} answers, but has no list of models"
         if route.discover:
-            return fault(name, f"{message}, which `discover` needs. Check baseURL, or list them.", edit(config))
-        return ok(name, f"{message}, so only a call can prove the key and the rest of the URL.")
-    is_about_key = answer.code in ("AUTH", "QUOTA") and route.api_key_env
-    fix = edit_private(paths.keys_file()) if is_about_key else edit(config)
+            return fault(name, f"{message}, which `discover` needs. Check baseURL, or list them.", editing)
+        if answered_call:
+            return ok(name, f"{message}.")
+        message += f" (HTTP {listed.status})" if listed.status else ""
+        return warning(name, f"{message}, so only a call can prove baseURL and the key.", _calling(target))
     # A key that may not list models may still call them.
-    report = warning if answer.code == "RATE_LIMIT" or (answer.status == 403 and not route.discover) else fault
-    return report(name, f"{url}: {answer.message} ({answer.code})", fix)
+    report = warning if listed.code == "RATE_LIMIT" or (listed.status == 403 and not route.discover) else fault
+    return report(name, f"{url}: {listed.message} ({listed.code})", fix_for(listed.code, route, target))
+
+
+def fix_for(code: str, route: Route, target: Target) -> str:
+    is_about_key = code in ("AUTH", "QUOTA") and route.api_key_env
+    return edit_private(paths.keys_file()) if is_about_key else edit(target.config_path)
+
+
+def _judge_list(name: str, route: Route, listed: set[str], target: Target, answered_call: str | None) -> Finding:
+    url = masked_url(route.base_url)
+    # Ollama lists llama3.2 as llama3.2:latest, and Gemini puts models/ before an id.
+    known = {*listed, *(model.removesuffix(":latest").removeprefix("models/") for model in listed), answered_call}
+    missing = [masked_model(model.id) for model in route.models if model.id not in known]
+    if not missing:
+        return ok(name, f"{url} answers. Models listed: {len(listed):,}.")
+    if _is_ollama(route, listed):
+        pulling = " && ".join(shlex.join(["ollama", "pull", model]) for model in missing)
+        return fault(name, f"{url} has not pulled {', '.join(missing)}. Pull it, or correct its id.", pulling)
+    message = f"{url} answers, but does not list {', '.join(missing)}."
+    if not (listed or answered_call):
+        return fault(name, f"{message} It has no model at all: load one there.", edit(target.config_path))
+    # Other servers take aliases that they do not list, and llama.cpp takes any name.
+    if len(missing) == len(route.models):
+        return warning(name, f"{message} A call shows whether it is served all the same.", _calling(target))
+    return warning(name, message, edit(target.config_path))
+
+
+def _is_ollama(route: Route, listed: set[str]) -> bool:
+    """Ollama serves only what it lists, and every id in its list has a tag."""
+    is_named = "ollama" in f"{route.api} {route.id}".lower() or urlsplit(route.base_url).port == _OLLAMA_PORT
+    return all(":" in model for model in listed) and (is_named or bool(listed))
+
+
+def _has_no_list(listed: set[str] | Failure) -> bool:
+    if isinstance(listed, set) or listed.code in ("AUTH", "QUOTA"):  # some providers refuse a key with 400
+        return False
+    return listed.status in _NO_SUCH_OPERATION or listed.code == "MALFORMED_RESPONSE"
+
+
+def _calling(target: Target) -> str:
+    return target.command("doctor", "--call")

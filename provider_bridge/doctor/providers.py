@@ -3,38 +3,58 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+import trio
+
 from provider_bridge.apis.routes import Route
 from provider_bridge.doctor import endpoints
+from provider_bridge.doctor.calls import Call
 from provider_bridge.findings import Finding, edit, edit_private, fault, has_fault, ok, warning
 from provider_bridge.protocol.failures import CallFailed
 from provider_bridge.protocol.health import PROVIDER_PREFIX, Health, Service
 from provider_bridge.service import dsh_profiles, env_file, unit_variables
 from provider_bridge.service.target import Target
 from provider_bridge.settings.keys import Keys
-from provider_bridge.settings.masking import masked
+from provider_bridge.settings.masking import masked, masked_model
 from provider_bridge.settings.schema import Settings
 from provider_bridge.sources.direct.endpoint import Endpoint
 
 
-def check(target: Target, settings: Settings, health: Health | None, has_unit: bool) -> Iterator[Finding]:
+def check(
+    target: Target, settings: Settings, health: Health | None, calls: dict[str, Call], has_unit: bool
+) -> Iterator[Finding]:
     keys = Keys()
     parts = health.services if health else []
     served = {part.name.removeprefix(PROVIDER_PREFIX): part for part in parts if part.name.startswith(PROVIDER_PREFIX)}
-    answers = endpoints.ask_all(list(settings.routes.values()), keys)
+    answers = trio.run(endpoints.ask_all, list(settings.routes.values()), keys)
     for route in settings.routes.values():
         if keys.problem and route.id not in answers:
             continue  # its key may be in the broken key file, which has its own finding
-        name, part = PROVIDER_PREFIX + masked(route.id), served.get(route.id)
+        name, part, call = PROVIDER_PREFIX + masked(route.id), served.get(route.id), calls.get(route.id)
         found = list(_check_key(target, name, route, keys, part, has_unit))
         if route.id in answers:
-            found.append(endpoints.judge(name, route, answers[route.id], target.config_path))
+            answered_call = call.model.model if call and not call.error else None
+            found.append(endpoints.judge(name, route, answers[route.id], target, answered_call))
+        if call and not has_fault(found):
+            # The call settles each doubt that a warning would have sent the user to it for.
+            found = [finding for finding in found if finding.fix != target.command("doctor", "--call")]
+            found.append(
+                _judge_call(name, call, endpoints.fix_for(call.error.code if call.error else "", route, target))
+            )
         yield from found
         if health and not has_fault(found):
             yield from _check_served(name, part, target)
 
     for provider, part in served.items():
         if provider not in settings.routes and provider not in settings.skipped_routes:
-            yield _check_from_dsh(PROVIDER_PREFIX + masked(provider), part)
+            yield _check_from_dsh(PROVIDER_PREFIX + masked(provider), part, calls.get(provider))
+
+
+def _judge_call(name: str, call: Call, fix: str) -> Finding:
+    model = masked_model(call.model.model)
+    if not call.error:
+        return ok(name, f"{model} answered a call.")
+    report = warning if call.error.code == "RATE_LIMIT" else fault
+    return report(name, f"A call to {model} failed: {call.error}", fix)
 
 
 def _check_key(
@@ -76,9 +96,12 @@ def _check_served(name: str, part: Service | None, target: Target) -> Iterator[F
         yield report(name, f"The daemon says: {part.detail}", edit(target.config_path))
 
 
-def _check_from_dsh(name: str, part: Service) -> Finding:
-    if part.state == "ready":
-        return ok(name, "The daemon serves it. It is not in these settings, so its key and endpoint were not tried.")
+def _check_from_dsh(name: str, part: Service, call: Call | None) -> Finding:
     profile = next(iter(dsh_profiles.set_up_by_install()), dsh_profiles.Profile(dsh_profiles.DEFAULT))
-    report = fault if part.state == "failed" else warning
-    return report(name, f"{part.detail} Check its settings in DSH.", profile.boot_command())
+    if call:
+        finding = _judge_call(name, call, profile.boot_command())
+    elif part.state == "ready":
+        finding = ok(name, "The daemon serves it. It is not in these settings, so only --call tries its key.")
+    else:
+        finding = (fault if part.state == "failed" else warning)(name, part.detail or "", profile.boot_command())
+    return finding._replace(message=f"{finding.message} Check its settings in DSH.") if finding.fix else finding

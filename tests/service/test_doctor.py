@@ -164,12 +164,12 @@ def test_faults_in_endpoints(bridge, endpoint):
         report = Report(bridge.configure(routes).set_keys(P_KEY=KEY))
     assert report.names("provider:down", "nothing accepted the connection")
     assert str(bridge.keys_file) in report.names("provider:s401", "did not accept the API key")
-    assert report.names("provider:s302", "redirected")
+    assert report.names("provider:s302", "redirect")
     assert report.names("provider:s500", "internal error")
     assert report.names("provider:finds", "which `discover` needs")
     assert report.names("provider:s200", "does not list m", "warning")
     assert report.names("provider:s429", "limiting the rate", "warning")
-    assert report.names("provider:s404", "no list of models", "ok")
+    assert report.names("provider:s404", "no list of models", "warning") == "provider-bridge doctor --call"
     assert {request.method for request in endpoint.requests} == {"GET"}
 
 
