@@ -12,9 +12,9 @@ from provider_bridge import journal, server, tuning
 from provider_bridge.broker.broker import Broker
 from provider_bridge.errors import BridgeError, SettingsError
 from provider_bridge.notify import feed_watchdog, notify, notify_reloading
-from provider_bridge.settings import paths, variables
+from provider_bridge.protocol.health import CALL_FAILED, LISTING, LISTING_FAILED
+from provider_bridge.settings import paths, socket_link, variables
 from provider_bridge.settings.reload import LiveSettings
-from provider_bridge.sources.direct.discovery import BEING_LISTED
 from provider_bridge.sources.direct.source import DirectRoutes
 from provider_bridge.sources.direct.transport import Transport
 from provider_bridge.sources.dsh.source import DshLink
@@ -26,6 +26,7 @@ from provider_bridge.wire.pump import Pump
 
 GRACE_SECONDS = 10
 _MODELS_ANNOUNCED = 20
+_NOT_LOGGED = (LISTING, LISTING_FAILED, CALL_FAILED)  # the last two may quote the provider
 
 
 def serve(config: str | None, socket_option: str | None, demo: bool) -> None:
@@ -36,7 +37,11 @@ def serve(config: str | None, socket_option: str | None, demo: bool) -> None:
         raise SettingsError(f"{variables.SOCKET} is empty, which turns the socket off. Unset it, or use --socket.")
     tuning.allow_many_files()
     tuning.keep_freed_memory()
-    with listen(path) as (public, link), closing(Ledger(paths.state_dir())) as ledger:
+    with (
+        listen(path) as (public, link),
+        closing(Ledger(paths.state_dir())) as ledger,
+        socket_link.published(settings.config_path, path),
+    ):
         try:
             trio.run(_run, settings, ledger, public, link, demo)
         except ExceptionGroup as group:
@@ -50,23 +55,23 @@ async def _run(settings: LiveSettings, ledger: Ledger, public: Listener, link: L
             pump = Pump()
             transport = Transport(pump)
             broker = Broker(ledger, settings)
-            direct = DirectRoutes(transport, settings.keys, nursery, broker.refresh)
+            direct = DirectRoutes(transport, nursery, broker.refresh)
             dsh = DshLink(broker.refresh)
             broker.sources = [direct, *([Echo(nursery)] if demo else []), dsh]
 
-            def apply_settings() -> None:
+            def apply_settings(requested: bool) -> None:
                 current = settings.current
                 journal.tracing = current.trace
                 ledger.configure(current.usage_enabled, current.tariffs)
-                direct.configure(current)
+                direct.configure(current, settings.keys, requested)
                 broker.refresh()
                 _log_problems(settings, broker)
 
-            def settings_changed() -> None:
+            def settings_changed(requested: bool) -> None:
                 journal.info(f"settings read again; the bridge is {'on' if settings.current.enabled else 'off'}")
-                apply_settings()
+                apply_settings(requested)
 
-            apply_settings()
+            apply_settings(requested=True)
             await nursery.start(settings.watch, settings_changed)  # before any SIGHUP, whose reload reports to it
             for task in (pump.run, transport.run, ledger.run, feed_watchdog):
                 nursery.start_soon(task)
@@ -102,7 +107,7 @@ def _log_problems(settings: LiveSettings, broker: Broker) -> None:
     for warning in (*settings.current.warnings, *settings.keys.warnings):
         journal.warning(warning)
     for service in broker.health().services:
-        if service.state in ("degraded", "failed") and service.detail != BEING_LISTED:
+        if service.state in ("degraded", "failed") and service.code not in _NOT_LOGGED:
             journal.warning(f"{service.name}: {service.detail}")
 
 

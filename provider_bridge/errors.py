@@ -22,6 +22,10 @@ class SettingsError(BridgeError):
     code = "INVALID_SETTINGS"
     exit_status = 78  # EX_CONFIG, on which the systemd unit does not restart
 
+    def __init__(self, message: str, *, fix: str | None = None, origin: str | None = None) -> None:
+        super().__init__(message, fix=fix)
+        self.origin = origin  # where a wrong value came from: `file:line`, or the name of a variable or an option
+
 
 class UnsafeSocket(SettingsError):
     """The socket's path, owner or mode breaks a rule."""

@@ -19,7 +19,7 @@ from provider_bridge.wire.connection import Connection
 
 _DISABLED = "The bridge is disabled. Run: provider-bridge enable"
 _STOPPING = "The daemon is stopping."
-_NO_MODELS = "No model is available. Attach DSH (provider-bridge install) or add a route (provider-bridge init)."
+_NO_MODELS = "No model is available. Attach DSH (provider-bridge install) or add a route (provider-bridge add)."
 
 
 class Broker:
@@ -27,7 +27,7 @@ class Broker:
         self.sources: list[Source] = []
         self.memory = MemoryLimit()
         self._ledger = ledger
-        self._live_settings = live_settings
+        self.live_settings = live_settings
         self._registry = Registry()
         self._limiters: dict[str, Limiter] = {}
         self._calls: set[Call] = set()
@@ -36,7 +36,7 @@ class Broker:
 
     @property
     def _settings(self) -> Settings:
-        return self._live_settings.current
+        return self.live_settings.current
 
     def refresh(self) -> None:
         """Take in the settings and the sources' providers as they are now."""
@@ -49,14 +49,17 @@ class Broker:
             self._limiters.setdefault(provider.id, Limiter(size)).resize(size)
         for call in self._calls:
             if call.provider.id in changed:
-                now = providers.get(call.provider.id)
-                if now is None or now.revision != call.revision:  # a call may already have read the new key
-                    call.interrupt(Refused(409, PROVIDER_CHANGED, explained(PROVIDER_CHANGED).message))
+                call.interrupt(Refused(409, PROVIDER_CHANGED, explained(PROVIDER_CHANGED).message))
 
     def catalog(self) -> Listing:
         if cause := self._closed_because():
             raise Refused(503, UNAVAILABLE, cause, retry_after=1 if self._stopping else None)
         return self._registry.listing
+
+    async def wait_for_new_key(self, request: RawRequest) -> None:
+        """Call this before `generate`. A request that names a generation gets that generation's keys."""
+        if request.instance_id is None:
+            await self.live_settings.wait_for_new_key(request.provider)
 
     async def generate(self, request: RawRequest, lease: Lease, caller: Connection, responder: Responder) -> None:
         self.catalog()  # refuses while disabled or stopping
@@ -73,16 +76,16 @@ class Broker:
             self._call_ended.unpark_all()
 
     def health(self) -> Health:
-        self._live_settings.check_switch()  # `enable` and `disable` ask for health until they see the change
         services = self._registry.services()
         services += [service for source in self.sources for service in source.services()]
-        services += filter(None, (self._ledger.health(), self._live_settings.health()))
+        services += filter(None, (self._ledger.health(), self.live_settings.health()))
         error = self._closed_because()
         if not error and not any(provider.can_serve() for provider in self._registry.providers.values()):
             causes = [f"{s.name}: {s.detail}" for s in services if s.name.startswith(PROVIDER_PREFIX) and s.detail]
             error = f"No model is available yet. {' '.join(causes)}" if causes else _NO_MODELS
         ready = error is None
-        return Health(ready, self._settings.enabled, ready, services, __version__, error and UNAVAILABLE, error)
+        code, default = error and UNAVAILABLE, (self._settings.default_route, self._settings.default_model)
+        return Health(ready, self._settings.enabled, ready, services, __version__, code, error, *default)
 
     async def stop(self, grace: trio.CancelScope) -> None:
         """Admit nothing more, let running calls finish until `grace` is over, and end the rest with a finish."""

@@ -36,7 +36,6 @@ class Call:
 
     def __init__(self, request: RawRequest, provider: Provider, caller: Connection, responder: Responder) -> None:
         self.provider = provider
-        self.revision = provider.revision
         self._request = request
         self._caller = caller
         self._responder = responder
@@ -125,7 +124,7 @@ class Call:
     def _begin(self, ledger: Ledger) -> None:
         request = self._request
         request.messages, request.tools = [], None  # they keep the whole body alive, and the source has its own copy
-        self.revision, self._reply = self._upstream.revision, self._upstream.reply
+        self._reply = self._upstream.reply
         self._began = self._last_heard = trio.current_time()
         self._entry = ledger.begin(request.provider, request.model, request.purpose)
         self._caller.send(self._responder.begin(self._reply))

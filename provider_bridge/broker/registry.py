@@ -54,14 +54,15 @@ class Registry:
         return [self._service(provider) for provider in self.providers.values()]
 
     def _service(self, provider: Provider) -> Service:
-        problems = [provider.problem()]
+        code, problem = provider.problem() or (None, None)
+        problems = [problem]
         if provider.id in self._clashes:
             problems.append("This direct route hides a DSH provider of the same id. Rename the route to use both.")
         if trimmed := self.listing.trimmed[provider.id]:
             problems.append(f"{trimmed:,} models are trimmed from the HTTP catalog to fit Libre WebUI's limits.")
         detail = " ".join(filter(None, problems)) or None
         state: State = "ready" if not detail else "degraded" if provider.models else "failed"
-        return Service(PROVIDER_PREFIX + provider.id, state, detail)
+        return Service(PROVIDER_PREFIX + provider.id, state, detail, code, provider.has_whole_list())
 
 
 def _new_instance_id() -> str:

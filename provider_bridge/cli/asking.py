@@ -1,63 +1,17 @@
-"""The steps of `ask`: which model, what prompt, and how the reply is shown."""
+"""The steps of `ask`: reading the prompt, and showing the reply."""
 
 import re
 import sys
 
 import click
 
-from provider_bridge.cli import notices
-from provider_bridge.client.blocking import BlockingClient, BlockingStream
-from provider_bridge.errors import BridgeError, SettingsError
+from provider_bridge.client.blocking import BlockingStream
+from provider_bridge.errors import BridgeError
 from provider_bridge.protocol import limits
-from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.chunks import ReasoningDelta, TextDelta
 from provider_bridge.protocol.failures import too_large
-from provider_bridge.protocol.health import PROVIDER_PREFIX, Health
-from provider_bridge.protocol.records import printable
-from provider_bridge.settings.default_model import DefaultModel
-from provider_bridge.settings.load import load_settings, salvage_default_model
 
-_CHOICES_SHOWN = 30
 _TERMINAL_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def choose_model(client: BlockingClient, named: str | None, config: str | None, socket: str | None) -> Model:
-    models = client.catalog().models
-    if named:
-        wanted, problem = named, f"No model is called {named}."
-        matches = [model for model in models if model.id == named] or [m for m in models if m.model == named]
-    else:
-        default = _default_model(config, socket)
-        wanted, problem = default.name, f"The default in the settings, {default.name}, is not being served."
-        matches = default.among(models)
-        if len(matches) != 1 or len(models) > 1:  # with one model to take, no config file would choose another
-            notices.warn_if_service_reads_another(config)
-    if len(matches) == 1:
-        return matches[0]
-    if not matches:
-        health = client.health()
-        if cause := _provider_problem(health, wanted):
-            raise BridgeError(printable(f"{wanted} is not being served. {cause}"))
-        if not models:
-            raise BridgeError(health.error or problem)
-    choices = [f"  {printable(model.id)}" for model in matches or models]
-    if len(choices) > _CHOICES_SHOWN:
-        choices[_CHOICES_SHOWN:] = [f"  and {len(choices) - _CHOICES_SHOWN:,} more: provider-bridge models"]
-    raise BridgeError("\n".join([f"{'There are several models.' if matches else problem} Pick one with -m:", *choices]))
-
-
-def _default_model(config: str | None, socket: str | None) -> DefaultModel:
-    try:
-        settings = load_settings(config, socket)
-    except SettingsError as error:  # the daemon goes on with its last good settings
-        notices.warn(str(error))
-        return salvage_default_model(config)
-    return DefaultModel(settings.default_route, settings.default_model)
-
-
-def _provider_problem(health: Health, model: str) -> str | None:
-    parts = (part for part in health.services if f"{PROVIDER_PREFIX}{model}/".startswith(f"{part.name}/"))
-    return next((part.detail for part in parts if part.state != "ready"), None)
 
 
 def read_prompt(argument: str) -> str:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from provider_bridge.cli import options
+from provider_bridge.cli import notices, options
 
 if TYPE_CHECKING:
     from provider_bridge.client.blocking import BlockingClient
@@ -15,18 +15,31 @@ _INTERRUPTED = 130
 
 
 @click.command()
+@click.argument("words", nargs=-1)
+@click.option("--refresh", is_flag=True, help="First apply any edits, and ask the providers for their models again.")
 @options.as_json
 @options.common
-def models(config: str | None, socket: str | None, as_json: bool) -> None:
-    """List the models that the daemon serves."""
+def models(config: str | None, socket: str | None, words: tuple[str, ...], refresh: bool, as_json: bool) -> None:
+    """List the models that the daemon serves, or those whose id or name has all the WORDS."""
+    from provider_bridge.cli.choosing import health_once_listed, problems
+
     client = _client(config, socket)
+    if refresh:
+        client.reload()
+    report = health_once_listed(client) if refresh else client.health()
     catalog = client.catalog()
+    catalog.models = [m for m in catalog.models if all(w.casefold() in f"{m.id} {m.name}".casefold() for w in words)]
+    warnings = problems(report)
     if as_json:
         _echo_json(catalog)
-    elif not catalog.models:
-        click.echo(client.health().error, err=True)
-    else:
+    elif catalog.models:
         _echo_columns([("MODEL", "CONTEXT", "EFFORTS", "NAME"), *map(_model_row, catalog.models)])
+    elif words:
+        click.echo(f"No model matches {' '.join(words)}.", err=True)
+    else:
+        click.echo("No model is available." if warnings else report.error, err=True)
+    for warning in warnings:
+        notices.warn(warning)
 
 
 @click.command()
@@ -68,7 +81,8 @@ def ask(
 
     Text piped to standard input goes before PROMPT.
     """
-    from provider_bridge.cli.asking import choose_model, print_reply, read_prompt
+    from provider_bridge.cli.asking import print_reply, read_prompt
+    from provider_bridge.cli.choosing import choose_model
 
     try:
         client = _client(config, socket)
@@ -99,11 +113,10 @@ def _echo_json(record: object) -> None:
 
 
 def _echo_columns(rows: list[tuple[str, ...]]) -> None:
+    from provider_bridge.columns import aligned
     from provider_bridge.protocol.records import printable
 
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    click.echo("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells))
+    click.echo("\n".join(aligned([[printable(cell) for cell in row] for row in rows])))
 
 
 COMMANDS: list[click.Command] = [ask, models, health]

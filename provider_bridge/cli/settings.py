@@ -1,10 +1,10 @@
 """`config`, `init`, `enable` and `disable`."""
 
+from contextlib import suppress
+
 import click
 
 from provider_bridge.cli import notices, options
-
-_SWITCH_WAIT_SECONDS = 3.0
 
 
 @click.command("config")
@@ -111,6 +111,7 @@ def disable(config: str | None, socket: str | None) -> None:
 
 
 def _turn(on: bool, config: str | None, socket: str | None) -> None:
+    from provider_bridge import BlockingClient
     from provider_bridge.errors import DaemonUnavailable, SettingsError
     from provider_bridge.settings import switch, variables
 
@@ -118,7 +119,7 @@ def _turn(on: bool, config: str | None, socket: str | None) -> None:
     done = "Enabled." if on else "Disabled."
     switch.turn(on)
     try:
-        if socket_path and not _daemon_follows(socket_path, on):
+        if socket_path and BlockingClient(socket_path).read_switch().enabled != on:
             switch.turn(was_on)
             raise SettingsError(
                 f"The daemon on {socket_path} did not follow, so nothing was changed. It is pinned by "
@@ -139,9 +140,10 @@ def _socket_unless_pinned(config: str | None, socket: str | None) -> str | None:
         settings = load_settings(config, socket)
     except SettingsError as error:
         # The daemon goes on with its last good settings. If those pin it, it will not follow.
-        socket_path = locate_socket(config, socket)
         notices.warn(str(error))
-        return socket_path
+        with suppress(SettingsError):
+            return locate_socket(config, socket)
+        return None
     if pin := settings.enabled_pin:
         fix = "Unset that variable" if pin == variables.ENABLED else "Remove that line"
         raise SettingsError(
@@ -149,19 +151,6 @@ def _socket_unless_pinned(config: str | None, socket: str | None) -> str | None:
             f"{fix} to let `enable` and `disable` decide."
         )
     return settings.socket_path
-
-
-def _daemon_follows(socket_path: str, on: bool) -> bool:
-    import time
-
-    from provider_bridge import BlockingClient
-
-    deadline = time.monotonic() + _SWITCH_WAIT_SECONDS
-    while BlockingClient(socket_path).health().enabled != on:
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(0.05)
-    return True
 
 
 COMMANDS: list[click.Command] = [show_config, init, enable, disable]

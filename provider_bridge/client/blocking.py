@@ -50,6 +50,14 @@ class BlockingClient(BaseClient):
     def health(self) -> Health:
         return self._ask(Question(frames.HEALTH, Health))
 
+    def reload(self) -> Health:
+        """Have the daemon read its config file and keys now, and start listing its routes' models again."""
+        return self._ask(Question(frames.RELOAD, Health))
+
+    def read_switch(self) -> Health:
+        """Have the daemon follow `enable` or `disable` now."""
+        return self._ask(Question(frames.SWITCH, Health))
+
     @contextmanager
     def stream(self, prompt: Prompt, *, model: str | Model, **options: Unpack[Options]) -> Iterator[BlockingStream]:
         """Leaving the block cancels the call."""

@@ -1,12 +1,29 @@
 """The daemon's account of its own state."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from provider_bridge.protocol.records import Record
 
 State = Literal["ready", "degraded", "failed", "off"]
 
 PROVIDER_PREFIX = "provider:"  # before its id, in the name of a provider's service
+
+# Codes of a provider, besides MISSING_CREDENTIAL and INVALID_CREDENTIAL:
+LISTING = "LISTING"
+LISTING_FAILED = "LISTING_FAILED"
+LISTING_HELD = "LISTING_HELD"  # only one of its host and its key has changed
+CALL_FAILED = "CALL_FAILED"  # the last call, on the route's key or address
+ROUTE_SKIPPED = "ROUTE_SKIPPED"
+ROUTE_FOR_DSH = "ROUTE_FOR_DSH"
+# Of the settings:
+EDIT_REJECTED = "EDIT_REJECTED"
+BAD_KEY_FILE = "BAD_KEY_FILE"
+NEEDS_RESTART = "NEEDS_RESTART"
+
+
+class Problem(NamedTuple):
+    code: str
+    detail: str
 
 
 class Service(Record):
@@ -16,6 +33,7 @@ class Service(Record):
     state: State
     detail: str | None = None
     code: str | None = None  # why it is not ready, for programs
+    has_whole_list: bool = True  # false while it may have models that the catalog lacks
 
 
 class Health(Record):
@@ -26,3 +44,5 @@ class Health(Record):
     version: str
     code: str | None = None
     error: str | None = None
+    default_route: str | None = None
+    default_model: str | None = None

@@ -44,6 +44,7 @@ class FrameServer:
                 if kind == frames.GENERATE:
                     request = await in_turns(parse_request(payload))
                     del payload
+                    await self._broker.wait_for_new_key(request)
                     accepted = frames.record_frame(frames.ACCEPTED, frames.Accepted(self._broker.catalog().instance_id))
                     responder = NativeResponder(accepted, partial(frames.frame, frames.CHUNKS), b"")
                     await self._broker.generate(request, lease, self._connection, responder)
@@ -58,11 +59,15 @@ class FrameServer:
             if (await in_turns(parse(_CATALOG_QUERY, payload))).watch:
                 await self._follow_catalog()
             self._connection.send(frames.frame(frames.CATALOG, self._broker.catalog().whole))
-        elif kind == frames.HEALTH:
+        elif kind in (frames.HEALTH, frames.RELOAD, frames.SWITCH):
             await in_turns(parse(_NO_FIELDS, payload))
+            if kind == frames.RELOAD:
+                self._broker.live_settings.reload()
+            elif kind == frames.SWITCH:
+                self._broker.live_settings.read_switch()
             self._connection.send(frames.record_frame(frames.HEALTH, self._broker.health()))
         else:
-            raise Refused(404, "UNKNOWN_OPERATION", "The frame's kind must be C (catalog), G (generate) or S (health).")
+            raise Refused(404, "UNKNOWN_OPERATION", "The frame's kind must be C, G, S, R or X.")
 
     async def _follow_catalog(self) -> NoReturn:
         """Send the catalog now and after each change, until the caller leaves or is refused."""

@@ -45,3 +45,23 @@ def official_route(route_id: str, url: Value, key: Value, extra_model: str | Non
             for model, name in names.items()
         ),
     )
+
+
+def declared_route() -> dict[str, object]:
+    """The same route as an entry of `model.providers`, since `provider: deepseek` stops Libre WebUI."""
+    unset = Value("default", ("model", "baseUrl"))
+    route = official_route(ROUTE, endpoint(unset), unset, None)
+    models = [
+        {
+            "id": m.id,
+            "name": m.name,
+            "contextWindow": m.context_window,
+            "maxTokens": m.max_tokens,
+            "reasoningEfforts": m.reasoning_efforts,
+        }
+        for m in route.models
+    ]
+    entry: dict[str, object] = {"displayName": route.display_name, "api": route.api, "baseURL": route.base_url}
+    if route.base_url != _URL:  # the defaults go by the host
+        entry |= {"compat": {"thinkingFormat": "deepseek", "requiresReasoningContentOnAssistantMessages": True}}
+    return entry | {"apiKeyEnv": route.api_key_env, "reasoning": route.models[0].default_effort, "models": models}

@@ -1,16 +1,13 @@
 """API keys: from keys.env, else from the environment. The file comes first so that a rotation needs no restart."""
 
 import os
-import time
 from typing import NamedTuple
 
+from provider_bridge.apis.routes import Route
 from provider_bridge.errors import SettingsError
 from provider_bridge.settings import paths
-from provider_bridge.settings.key_file import KeyFile, read_key_file
+from provider_bridge.settings.key_file import read_key_file
 from provider_bridge.settings.masking import masked
-from provider_bridge.settings.stamps import Stamp, can_open_files, stamp
-
-_CLOCK_TICK_NS = 20_000_000  # two writes this close together may leave the same stamp
 
 
 class KeySource(NamedTuple):
@@ -19,65 +16,61 @@ class KeySource(NamedTuple):
     shadows_variable: bool  # the environment has a different value, which is not used
 
 
-class _FreshFile:
-    """The key file as it is at this moment. It is read again only when it has changed."""
-
-    def __init__(self, path: str) -> None:
-        self._path = path
-        self._file = KeyFile()
-        self._stamp: Stamp = ()
-
-    def read(self) -> KeyFile:
-        latest = stamp(self._path)
-        if latest != self._stamp and can_open_files():
-            just_written = latest and abs(time.time_ns() - latest[0]) < _CLOCK_TICK_NS
-            self._stamp = () if just_written else latest
-            self._file = read_key_file(self._path)
-        return self._file
-
-
 class Keys:
-    """A new key is sent at once. A key is taken away only by `settle`, since until then a save may be in progress."""
+    """The keys as they were when this was made, so that they stay paired with the config file of that moment."""
 
     def __init__(self) -> None:
         self.path = str(paths.keys_file())
-        self.problem: str | None = None  # what was wrong with the file when it last settled
-        self.warnings: list[str] = []
-        self._file = _FreshFile(self.path)
-        self._settled: dict[str, str] = {}
-        self.settle()
+        self._file = read_key_file(self.path)
+        self._kept: dict[str, str | None] = {}  # by route
+        self.problem = self._file.refusal or self._file.line_error
+        self.warnings = self._file.warnings
 
     def get(self, name: str) -> str | None:
-        """The key to send now."""
-        file = self._file.read()
-        if file.refusal:
-            raise SettingsError(file.refusal, fix=file.fix)
-        written = file.values.get(name, "")
-        may_be_cut_short = self._settled.get(name, "").startswith(written)
-        key = self.settled(name) if may_be_cut_short else written
-        if key is None and file.line_error:
-            raise SettingsError(file.line_error)
+        """Raises SettingsError if a problem with the file may be hiding it."""
+        return self._checked(self._value(name))
+
+    def to_send(self, route: Route) -> str | None:
+        """Like `get`, but for a route, which may have kept an earlier key."""
+        key = self._checked(self.of(route))
+        if key is None and self._value(route.api_key_env):
+            raise SettingsError(f"The new {route.api_key_env} is not used until the config file is fixed.")
         return key
 
-    def settled(self, name: str) -> str | None:
-        """The key as of the last finished edit."""
-        return self._settled.get(name) or _from_environment(name)
+    def of(self, route: Route) -> str | None:
+        """The route's key, even while it may not be sent."""
+        return self._kept.get(route.id, self._value(route.api_key_env))
 
-    def settle(self) -> None:
-        """Take the file as finished. An old key stays only while its own line is unreadable."""
-        file = self._file.read()
-        self.problem, self.warnings = file.refusal or file.line_error, file.warnings
-        if file.refusal:
-            return  # `get` sends nothing, and running calls go on
-        kept = {name: key for name, key in self._settled.items() if name in file.broken_names - file.values.keys()}
-        self._settled = file.values | kept
-        if kept:
-            self.problem = f"{file.line_error} (the last good value of {masked(', '.join(kept))} is still sent)"
+    def keep_if_unreadable(self, route: Route, earlier: "Keys") -> None:
+        """A typing mistake or a wrong mode does not change a key, so it ends no running call."""
+        name, key = route.api_key_env, earlier.of(route)
+        if key and self._file.refusal:
+            self._kept[route.id] = key
+        elif key and name and name in self._file.broken_names - self._file.values.keys():
+            self._kept[route.id] = key
+            note = f" (the last good value of {masked(name)} is still sent)"
+            self.problem = f"{self.problem}".replace(note, "") + note
+
+    def keep_unless_withdrawn(self, route: Route, earlier: "Keys") -> None:
+        """For a route whose edit was rejected: a new key may be meant for the host in that edit."""
+        key = earlier.of(route)
+        is_present = route.api_key_env in self._file.values or self._value(route.api_key_env) == key
+        self._kept.setdefault(route.id, key if is_present else None)
 
     def source(self, name: str) -> KeySource:
-        file, variable = self._file.read(), _from_environment(name)
-        shadows = variable is not None and file.values.get(name, variable) != variable
-        return KeySource(file.lines.get(name), variable is not None, shadows)
+        variable = _from_environment(name)
+        shadows = variable is not None and self._file.values.get(name, variable) != variable
+        return KeySource(self._file.lines.get(name), variable is not None, shadows)
+
+    def _value(self, name: str | None) -> str | None:
+        return name and (self._file.values.get(name) or _from_environment(name))
+
+    def _checked(self, key: str | None) -> str | None:
+        if self._file.refusal:
+            raise SettingsError(self._file.refusal, fix=self._file.fix)
+        if key is None and self._file.line_error:
+            raise SettingsError(self._file.line_error)
+        return key
 
 
 def _from_environment(name: str) -> str | None:

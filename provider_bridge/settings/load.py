@@ -1,13 +1,10 @@
 """The order of precedence: option, then variable, then config file, then default."""
 
 import os
-import re
-from contextlib import suppress
 from pathlib import Path
 
 from provider_bridge.errors import SettingsError
-from provider_bridge.settings import paths, providers, switch, variables
-from provider_bridge.settings.default_model import DefaultModel
+from provider_bridge.settings import paths, providers, socket_link, switch, variables
 from provider_bridge.settings.schema import MAX_CONCURRENT, REQUEST_SECONDS, Settings
 from provider_bridge.settings.tariffs import read_tariffs, tariff_warnings
 from provider_bridge.settings.values import Value
@@ -71,7 +68,7 @@ def resolve(root: Value, config_file: Path | None, socket: str | None) -> Settin
 
 
 def locate_socket(config: str | None, socket: str | None) -> str:
-    """The socket that a client should use, even while another part of the config file is broken."""
+    """The socket that a client should use, even while the config file is broken and the daemon goes on without it."""
     value = _socket_override(socket)
     if value is None:
         config_file = _existing_config(config)
@@ -82,17 +79,6 @@ def locate_socket(config: str | None, socket: str | None) -> str:
         f"the connection is turned off, because {variables.SOCKET} is empty; unset it, or give --socket",
         fix=f"unset {variables.SOCKET}",
     )
-
-
-def salvage_default_model(config: str | None) -> DefaultModel:
-    """As much of it as the variables and a broken config file still tell."""
-
-    def stated(section: Value) -> DefaultModel:
-        return DefaultModel(*(variables.overridden(section[key]).label() for key in ("route", "model")))
-
-    with suppress(OSError, ValueError, SettingsError):
-        return stated(_section_alone(config_path(config), "model"))
-    return stated(Value("default", ("model",)))
 
 
 def _absolute(path: str) -> Path:
@@ -136,21 +122,9 @@ def _stated_socket(path: Path) -> Value:
     try:
         return _read(path)["nativeProvider"]["socketPath"]
     except SettingsError:
-        with suppress(OSError, ValueError, SettingsError):
-            if not re.search(r"(?m)^[^#\n]*socketPath", path.read_text("utf-8-sig", errors="replace")):
-                return Value("default")
-            if (value := _section_alone(path, "nativeProvider")["socketPath"]).label():
-                return value
+        if running := socket_link.find(path):
+            return Value("the running daemon", _SOCKET_PATH, running)
         raise
-
-
-def _section_alone(path: Path, name: str) -> Value:
-    """Its first line, and those after it that are indented, blank or comments. ValueError unless there is one such."""
-    from provider_bridge.settings import yaml_file
-
-    text = path.read_text("utf-8-sig", errors="replace")
-    (section,) = re.findall(rf"""(?m)^["']?{name}\b.*(?:\n(?:[ \t#].*|$))*""", text)
-    return yaml_file.parse(section, path)[name]
 
 
 def _top_level_warnings(root: Value) -> list[str]:

@@ -1,112 +1,119 @@
-"""The settings of a running daemon, which follow edits to the config file, keys.env and the switch."""
+"""The settings of a running daemon, which follow edits to the config file, keys.env and the switch.
 
-import math
-from collections.abc import Callable
+The two files are always read and applied together. Otherwise, while a route moves to another vendor, one vendor would
+be sent the other's key.
+"""
+
+from collections.abc import Callable, Collection
 
 import trio
 from msgspec.structs import replace
 
 from provider_bridge.errors import SettingsError
-from provider_bridge.protocol.health import Service
+from provider_bridge.protocol import health
 from provider_bridge.settings import paths, switch
 from provider_bridge.settings.keys import Keys
 from provider_bridge.settings.load import config_path, load_settings
-from provider_bridge.settings.stamps import age, can_open_files, stamp
-
-POLL_SECONDS = 1.5  # seldom, because it is all that an idle daemon does
-QUIET_SECONDS = 1.2  # longer than an editor leaves a file half-written, and short enough to apply within 2 s
-
-
-class _WatchedFile:
-    def __init__(self, path: str) -> None:
-        self._path = path
-        self.mark_read()
-
-    def mark_read(self) -> None:
-        """Call this before reading, so that a write during the read counts as a new edit."""
-        self._stamp = stamp(self._path)
-        self.due = math.inf
-
-    def has_settled(self, now: float) -> bool:
-        """True once for each edit, when the file has been quiet since."""
-        latest = stamp(self._path)
-        if latest != self._stamp:
-            self._stamp, self.due = latest, now + QUIET_SECONDS - age(self._path)
-        if now >= self.due and not can_open_files():
-            self.due = now + POLL_SECONDS
-        if now < self.due:
-            return False
-        self.due = math.inf
-        return True
+from provider_bridge.settings.schema import Settings
+from provider_bridge.settings.watching import POLL_SECONDS, QUIET_SECONDS, WatchedFiles, can_open_files
 
 
 class LiveSettings:
     def __init__(self, config: str | None, socket: str | None) -> None:
         self._options = (config, socket)
-        self._document = _WatchedFile(str(config_path(config)))
+        self.config_path = config_path(config)
+        self._files = WatchedFiles(str(self.config_path), str(paths.keys_file()))
         self.current = load_settings(config, socket)
-        self._key_file = _WatchedFile(str(paths.keys_file()))
         self.keys = Keys()
-        self._broken_edit: str | None = None
+        self._rejected_edit: str | None = None
         self._needs_restart: str | None = None
-        self._on_change: Callable[[], None] = lambda: None
+        self._on_change: Callable[[bool], None] = lambda requested: None
+        self._waiting_calls = trio.lowlevel.ParkingLot()
 
-    def health(self) -> Service | None:
-        problems = [problem for problem in (self._broken_edit, self._needs_restart, self.keys.problem) if problem]
-        return Service(name="settings", state="degraded", detail="; ".join(problems)) if problems else None
+    def health(self) -> health.Service | None:
+        causes = {
+            health.EDIT_REJECTED: self._rejected_edit,
+            health.BAD_KEY_FILE: self.keys.problem,
+            health.NEEDS_RESTART: self._needs_restart,
+        }
+        found = {code: cause for code, cause in causes.items() if cause}
+        return health.Service("settings", "degraded", "; ".join(found.values()), next(iter(found))) if found else None
 
     async def watch(
-        self, on_change: Callable[[], None], task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED
+        self, on_change: Callable[[bool], None], task_status: trio.TaskStatus[None] = trio.TASK_STATUS_IGNORED
     ) -> None:
+        """`on_change` is told whether the user asked for the reload."""
         self._on_change = on_change
         task_status.started()
         while True:
-            await trio.sleep_until(min(trio.current_time() + POLL_SECONDS, self._document.due, self._key_file.due))
-            now = trio.current_time()
-            if document_changed := self._document.has_settled(now):
-                self._load()
-            if keys_changed := self._key_file.has_settled(now):
-                self.keys.settle()
-            if self._follow_switch() or document_changed or keys_changed:
-                on_change()
-
-    def check_switch(self) -> None:
-        """Without waiting for the next poll."""
-        if self._follow_switch():
-            self._on_change()
+            await trio.sleep_until(min(trio.current_time() + POLL_SECONDS, self._files.due))
+            if self._files.is_due(trio.current_time()):
+                self._read_files(requested=False)
+            self.read_switch()
 
     def reload(self) -> None:
-        """Apply everything as it stands, without waiting for it to settle."""
-        if not can_open_files():
-            return  # polling will get to it
-        self._document.mark_read()
-        self._key_file.mark_read()
-        self._load()
-        self.keys.settle()
-        self._follow_switch()
-        self._on_change()
+        """Apply the files as they stand, without waiting for them to be quiet."""
+        if can_open_files():  # or else polling will get to it
+            self._read_files(requested=True)
 
-    def _load(self) -> None:
-        try:
-            loaded = load_settings(*self._options)
-        except SettingsError as error:
-            self._broken_edit = f"{error} (the last good settings stay in force)"
+    def read_switch(self) -> None:
+        """Apart from the files, so that the switch works while they are broken or being written."""
+        if self._follow_switch():
+            self._on_change(False)
+
+    async def wait_for_new_key(self, route_id: str) -> None:
+        """Let a key that was just saved take effect, so that the first call after a rotation has it."""
+        route = self.current.routes.get(route_id)
+        if not route or not self._files.is_edited(self.keys.path) or not can_open_files():
             return
+        saved, in_force = Keys().of(route) or "", self.keys.of(route) or ""
+        if self.keys.problem or not in_force.startswith(saved):  # a part of the old key is a save in progress
+            with trio.move_on_after(POLL_SECONDS + QUIET_SECONDS):
+                await self._waiting_calls.park()
+
+    def _read_files(self, requested: bool) -> None:
+        self._files.mark_read()
+        keys = Keys()
+        try:
+            loaded: Settings | SettingsError = load_settings(*self._options)
+        except SettingsError as error:
+            loaded = error
+        if self._files.is_edited():
+            return  # they may not belong together; polling will read them again
+
+        before = self.current.routes
+        outdated = self._reject(loaded) if isinstance(loaded, SettingsError) else self._accept(loaded)
+        for route in self.current.routes.values():
+            earlier = before.get(route.id)
+            if earlier and (earlier.base_url, earlier.api_key_env) == (route.base_url, route.api_key_env):
+                keys.keep_if_unreadable(route, self.keys)
+            if route.id in outdated:
+                keys.keep_unless_withdrawn(route, self.keys)
+        self.keys = keys
+        self._follow_switch()
+        self._on_change(requested)
+        self._waiting_calls.unpark_all()
+
+    def _reject(self, error: SettingsError) -> Collection[str]:
+        self._rejected_edit = f"{error} (the last good settings stay in force, with their keys)"
+        return self.current.routes
+
+    def _accept(self, loaded: Settings) -> Collection[str]:
+        """Returns the routes that stay at their last good version, because a mistake would get them skipped."""
         self._needs_restart = None
         if loaded.socket_path != self.current.socket_path:
             self._needs_restart = f"nativeProvider.socketPath is now {loaded.socket_path}, which needs a restart"
-        # A slip inside one route only gets it skipped, but it is a broken edit all the same.
         skipped = dict(loaded.skipped_routes)
-        slips = skipped.keys() - loaded.routes_for_dsh
-        kept = {name: route for name, route in self.current.routes.items() if name in slips}
-        causes = [f"{skipped.pop(name)} (the last good version of that route stays in force)" for name in kept]
-        self._broken_edit = "; ".join(causes) or None
+        mistaken = skipped.keys() - loaded.routes_for_dsh
+        kept = {name: route for name, route in self.current.routes.items() if name in mistaken}
+        causes = [f"{skipped.pop(name)} (the last good version of that route and its key stay)" for name in kept]
+        self._rejected_edit = "; ".join(causes) or None
         self.current = replace(
             loaded, socket_path=self.current.socket_path, routes=kept | loaded.routes, skipped_routes=skipped
         )
+        return kept
 
     def _follow_switch(self) -> bool:
-        """Apart from `_load`, so that the switch works while the config file is broken or being written."""
         on = switch.is_on()
         if self.current.enabled_pin or on == self.current.enabled:
             return False

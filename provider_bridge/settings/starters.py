@@ -1,10 +1,13 @@
 """The files that `init` writes. It never replaces one."""
 
 import os
+import textwrap
 from pathlib import Path
 from typing import NamedTuple
 
 from provider_bridge.errors import BridgeError
+from provider_bridge.settings import deepseek
+from provider_bridge.settings.editing import block
 from provider_bridge.settings.yaml_file import socket_section
 
 
@@ -24,7 +27,7 @@ _HEAD = """\
 
 _OLLAMA = """\
 model:
-  provider: pi-ai
+  provider: libre-webui    # Libre WebUI needs this value if it shares the file
   route: ollama
   model: llama3.2    # what `provider-bridge ask` uses when no model is named
   providers:
@@ -36,13 +39,12 @@ model:
       models:
         - id: llama3.2
       # Also serve every model that Ollama has, by its full name, such as llama3.2:latest.
-      # DSH and Libre WebUI's own engine use only the list.
       discover: true
 """
 
 _GATEWAY = """\
 model:
-  provider: pi-ai
+  provider: libre-webui    # Libre WebUI needs this value if it shares the file
   route: gateway
   # model: my-model    # what `provider-bridge ask` uses when no model is named
   providers:
@@ -52,7 +54,7 @@ model:
       # Your gateway's URL, up to but not including /chat/completions.
       baseURL: https://gateway.example/v1
       apiKeyEnv: GATEWAY_API_KEY
-      # Serve every model that its GET /models lists. DSH and Libre WebUI's own engine need a `models` list instead.
+      # Serve every model that its GET /models lists.
       discover: true
       # models:
       #   - {id: my-model, contextWindow: 65536, maxTokens: 4096}
@@ -60,11 +62,10 @@ model:
 
 _DEEPSEEK = """\
 model:
-  provider: deepseek
+  provider: libre-webui    # Libre WebUI needs this value if it shares the file
   route: deepseek
-  # What `provider-bridge ask` uses when no model is named. deepseek-v4-pro is served too.
-  model: deepseek-v4-flash
-  apiKeyEnv: DEEPSEEK_API_KEY
+  model: deepseek-flash    # what `provider-bridge ask` uses when no model is named
+  providers:
 """
 
 _TAIL = """
@@ -77,13 +78,16 @@ _TAIL = """
 STARTERS = {
     "ollama": Starter(_OLLAMA, "llama3.2", None, "Have Ollama running with a model: ollama pull llama3.2"),
     "gateway": Starter(_GATEWAY, "my-model", "GATEWAY_API_KEY", "Set baseURL in the config file to your gateway's URL"),
-    "deepseek": Starter(_DEEPSEEK, "deepseek-v4-flash", "DEEPSEEK_API_KEY", None),
+    "deepseek": Starter(_DEEPSEEK, "deepseek-flash", "DEEPSEEK_API_KEY", None),
 }
 
 
 def config_text(kind: str, socket: str | None) -> str:
     starter, native = STARTERS[kind], socket_section(socket) + "\n" if socket else ""
-    return _HEAD + native + starter.model_section + _TAIL.format(route=kind, model=starter.sample_model)
+    section = starter.model_section
+    if kind == "deepseek":
+        section += textwrap.indent(block({kind: deepseek.declared_route()}), "    ")
+    return _HEAD + native + section + _TAIL.format(route=kind, model=starter.sample_model)
 
 
 def keys_text(key_name: str) -> str:

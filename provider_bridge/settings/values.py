@@ -57,7 +57,7 @@ class Value:
         return f"{self.origin}: {self.name} {cause}"
 
     def error(self, cause: str) -> SettingsError:
-        return SettingsError(self.remark(cause))
+        return SettingsError(self.remark(cause), origin=self.origin)
 
     def plain(self) -> Any:
         """The content, without the origins."""

@@ -1,6 +1,7 @@
 """A YAML file, read into values that know their lines. PyYAML parses it; nothing is constructed or evaluated."""
 
 import re
+from bisect import bisect_left
 from itertools import pairwise
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from provider_bridge.settings.values import Expression, Value
 _DEEPEST = 64
 _MOST_VALUES = 500_000
 _NO_BREAK_SPACE = "this line has a no-break space, as text copied from a web page may; retype its spaces"
+_ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")  # each looks like a space, and to YAML is none
 
 NULLS = ("", "~", "null", "Null", "NULL")
 PLAIN_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool")}
@@ -36,6 +38,7 @@ def parse(text: str, path: Path) -> Value:
 
 def compose(text: str, path: Path) -> yaml.Node | None:
     """The file's nodes, whose marks count characters from after any byte order mark."""
+    _refuse_odd_spaces(text, path)
     try:
         # libyaml's composer recurses in C, so very deep nesting would crash the process.
         depth = 0
@@ -57,6 +60,25 @@ def socket_section(socket_path: str) -> str:
     return yaml.safe_dump({"nativeProvider": {"socketPath": socket_path}}, allow_unicode=True, width=1 << 20)
 
 
+def _refuse_odd_spaces(text: str, path: Path) -> None:
+    """Name the first one that changes what the file means. One in a comment or within a value does not."""
+    places = [found.start() for found in _ODD_SPACE.finditer(text)]
+
+    def meaning(keeping: int) -> list[object] | None:
+        """With the odd spaces retyped, except the first few."""
+        end = places[keeping] if keeping < len(places) else len(text)
+        try:
+            events = list(yaml.parse(text[:end] + _ODD_SPACE.sub(" ", text[end:]), yaml.CBaseLoader))
+        except yaml.YAMLError:
+            return None
+        return [_ODD_SPACE.sub(" ", e.value).strip() if isinstance(e, yaml.ScalarEvent) else type(e) for e in events]
+
+    if places and (meant := meaning(0)) not in (None, meaning(len(places))):
+        first = bisect_left(range(len(places)), True, key=lambda index: meaning(index + 1) != meant)
+        line = text.count("\n", 0, places[first]) + 1
+        raise SettingsError(f"{path}:{line}: {_NO_BREAK_SPACE}")
+
+
 def _syntax_error(error: yaml.MarkedYAMLError, text: str, path: Path) -> SettingsError:
     """libyaml's own words quote nothing from the file."""
     lines = text.splitlines()
@@ -65,7 +87,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, path: Path) -> Setting
     indent = line[: len(line) - len(line.lstrip())]
     if "\t" in indent or line.startswith("-\t", len(indent)):
         cause = "a tab is used for indentation; YAML needs spaces"
-    elif "\N{NO-BREAK SPACE}" in line:
+    elif _ODD_SPACE.search(line):
         cause = _NO_BREAK_SPACE
     elif line.startswith("```"):
         cause = "this is a Markdown code fence; remove it"
@@ -107,7 +129,7 @@ class _Reader:
         for key, child in node.value:
             if not isinstance(key, yaml.ScalarNode):
                 raise SettingsError(f"{self._origin(key)}: a key must be plain text; quote a value that starts with {{")
-            if key.value.startswith("\N{NO-BREAK SPACE}"):
+            if _ODD_SPACE.search(key.value[:1] + key.value[-1:]):
                 raise SettingsError(f"{self._origin(key)}: {_NO_BREAK_SPACE}")
             if key.value in lines:
                 raise SettingsError(

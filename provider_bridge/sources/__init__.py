@@ -8,7 +8,7 @@ from typing import Protocol
 from provider_bridge.protocol.capabilities import BASIC, Capabilities
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.failures import Failure
-from provider_bridge.protocol.health import Service
+from provider_bridge.protocol.health import Problem, Service
 from provider_bridge.protocol.reply_buffer import ReplyBuffer
 from provider_bridge.protocol.requests import RawRequest
 
@@ -22,8 +22,6 @@ class Sink(Protocol):
 
 class UpstreamStream(Protocol):
     """The source's end of a call."""
-
-    revision: Hashable  # of the provider, as this call found it
 
     @property
     def reply(self) -> ReplyBuffer: ...
@@ -66,8 +64,12 @@ class Provider(ABC):
     def can_serve(self) -> bool:
         return bool(self.models)
 
+    def has_whole_list(self) -> bool:
+        """False while it may have models that are not known here."""
+        return True
+
     @abstractmethod
-    def problem(self) -> str | None:
+    def problem(self) -> Problem | None:
         """What health should say is wrong."""
 
 

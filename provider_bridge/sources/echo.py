@@ -1,7 +1,6 @@
 """The demo's stand-in for a model: it repeats the prompt, a word at a time."""
 
 import re
-from collections.abc import Hashable
 
 import msgspec
 import trio
@@ -40,8 +39,6 @@ class Echo(Provider):
 
 
 class _Echoing:
-    revision: Hashable = None
-
     def __init__(self, text: str, nursery: trio.Nursery) -> None:
         self._words = re.split(r"(?<=\s)(?=\S)", text, maxsplit=_PACED_WORDS)
         self.reply = ReplyWriter()

@@ -90,7 +90,7 @@ def test_serve_demo(bridge):
     assert bridge.start("--demo").run("ask", "Hello there").stdout == "[echo] Hello there\n"
 
 
-def test_demo_with_a_broken_document(bridge):
+def test_demo_with_a_broken_config_file(bridge):
     bridge.configure(trace=[])
     assert bridge.run("demo", "--config", bridge.document).returncode == 78
 
@@ -102,14 +102,14 @@ def test_ask_gives_the_cause_of_a_route_that_is_not_served(bridge, endpoint):
     assert "ABSENT_KEY is not set" in bridge.run("ask", "-m", "dead/x", "Hello").stderr
 
 
-def test_ask_works_while_the_document_is_broken(served, endpoint):
+def test_ask_works_while_the_config_file_is_broken(served, endpoint):
     served.document.write_text("model:\n\troute: p\n")
     done = served.run("ask", "tokens=1")
     assert (done.returncode, done.stdout, "a tab" in done.stderr) == (0, " word\n", True)
 
 
-def test_ask_finds_its_default_in_a_broken_document(bridge, endpoint):
-    bridge.configure({"p": route(endpoint.url), "q": route(endpoint.url, models=[{"id": "n"}])}).start()
-    bridge.document.write_text("model:\n  route: q\nusage:\n\tenabled: true\n")
+def test_ask_takes_the_daemons_default_while_the_config_file_is_broken(bridge, endpoint):
+    routes = {"p": route(endpoint.url), "q": route(endpoint.url, models=[{"id": "n"}])}
+    bridge.configure(routes, model={"route": "q"}).start().document.write_text("model:\n\troute: p\n")
     assert bridge.run("ask", "Hello").returncode == 0
     assert endpoint.requests[0].json["model"] == "n"

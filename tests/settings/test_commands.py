@@ -47,8 +47,19 @@ def test_init_writes_a_starter_that_loads(bridge, cli, load, kind):
     for settings in (load(text), load(uncommented)):
         assert (list(settings.routes), settings.warnings, settings.enabled_pin) == ([kind], (), None)
     assert settings.tariffs
+    assert settings.model_provider == "libre-webui"  # any other value stops Libre WebUI when it shares the file
     assert bridge.keys_file.exists() == (kind != "ollama")
     assert "Warning" not in cli("config").output
+
+
+@pytest.mark.parametrize("url", ["", "http://127.0.0.1:9/gateway"])
+def test_the_deepseek_starter_is_the_official_route(bridge, cli, load, environ, url):
+    environ["DEEPSEEK_BASE_URL"] = url
+    cli("init", "deepseek")
+    written, official = (
+        load(text).routes["deepseek"] for text in (bridge.document.read_text(), "model: {provider: deepseek}")
+    )
+    assert written == official
 
 
 def test_init_overwrites_nothing(bridge, cli):

@@ -1,5 +1,4 @@
 import os
-import time
 from unittest import mock
 
 import pytest
@@ -34,50 +33,14 @@ def test_as_people_save_it_and_with_nothing_expanded(write, text):
     assert (keys.get("K"), keys.problem) == ("a${HOME}#b", None)
 
 
-def test_a_rotation_is_seen_at_once_and_settles_later(write):
-    write("K=key-0")
-    keys = Keys()
-    for number in range(1, 10):
-        write(f"K=key-{number}")
-        assert (keys.get("K"), keys.settled("K")) == (f"key-{number}", "key-0")
-    keys.settle()
-    assert keys.settled("K") == "key-9"
-
-
-def test_an_unchanged_file_is_not_read_again(write):
-    write("K=key")
-    time.sleep(0.03)
-    keys = Keys()
-    with mock.patch("os.open", side_effect=AssertionError):
-        assert keys.get("K") == "key"
-
-
-def test_a_save_in_progress_takes_no_key_away(bridge, write, environ):
-    environ["K"] = "stale"
-    whole = 'FIRST=1\nK="the-key"\nLAST=the-last\n'
-    write(whole)
-    keys = Keys()
-    for length in range(len(whole)):
-        write(whole[:length])
-        assert (keys.get("K"), keys.get("LAST")) == ("the-key", "the-last")
-    bridge.keys_file.unlink()
-    assert keys.get("K") == "the-key"
-    keys.settle()
-    assert (keys.get("K"), keys.get("LAST")) == ("stale", None)
-
-
 @pytest.mark.parametrize("mode", [0o644, 0o640, 0o602])
 def test_refused_unless_private(bridge, write, mode):
     write("K=hunter2")
-    keys = Keys()
     bridge.keys_file.chmod(mode)
     with pytest.raises(SettingsError, match=f"not private.*chmod 600 {bridge.keys_file}$"):
-        keys.get("K")
-    keys.settle()
-    assert keys.settled("K") == "hunter2"
-    assert Keys().settled("K") is None
+        Keys().get("K")
     bridge.keys_file.chmod(0o400)
-    assert keys.get("K") == "hunter2"
+    assert Keys().get("K") == "hunter2"
 
 
 def test_refused_when_another_user_owns_it(write):
@@ -112,18 +75,3 @@ def test_an_appended_key_wins_with_a_warning(write):
     keys = Keys()
     assert keys.get("K") == "new"
     assert keys.warnings[0].endswith(":2: this repeats the name on line 1, and wins")
-
-
-@pytest.mark.parametrize("broken", [b"B: new", b"export B='new", b"B new", b"B=caf\xe9"])
-def test_an_old_key_stays_only_while_its_own_line_is_broken(write, broken):
-    write("A=removed\nB=hunter2\n")
-    keys = Keys()
-    write(broken)
-    keys.settle()
-    assert (keys.settled("A"), keys.get("B")) == (None, "hunter2")
-    assert keys.problem.endswith("(the last good value of B is still sent)")
-    with pytest.raises(SettingsError):
-        keys.get("A")
-    write("oops")
-    keys.settle()
-    assert (keys.settled("B"), "still sent" in keys.problem) == (None, False)

@@ -96,8 +96,7 @@ def test_disable_and_enable_work_live_and_across_restarts(daemon, endpoint, cli)
     assert daemon.host.generate("tokens=1")["finish"] == "stop"
 
 
-def test_a_pin_that_only_the_daemon_has(bridge, cli, monkeypatch):
-    monkeypatch.setattr("provider_bridge.cli.settings._SWITCH_WAIT_SECONDS", 0.4)
+def test_a_pin_that_only_the_daemon_has(bridge, cli):
     bridge.env["LIBRE_CORDIS_ENABLED"] = "true"
     bridge.start()
     result = cli("disable")
@@ -113,7 +112,7 @@ def test_a_skipped_route_shows_at_start_up_and_in_health(bridge, endpoint):
     assert "through DSH" in bridge.log
 
 
-def test_a_slip_in_a_route_ends_no_call(daemon, endpoint, routes):
+def test_a_mistake_in_a_route_ends_no_call(daemon, endpoint, routes):
     _response, running = start_call(daemon, endpoint, "p")
     routes["p"]["displayname"] = "P"
     daemon.configure(routes).process.send_signal(signal.SIGHUP)
@@ -122,15 +121,14 @@ def test_a_slip_in_a_route_ends_no_call(daemon, endpoint, routes):
     assert not running.closed.is_set()
 
 
-def test_the_switch_works_while_the_document_is_broken(daemon, cli):
+def test_the_switch_works_while_the_config_file_is_broken(daemon, cli):
     daemon.document.write_text("model:\n\tproviders: {}\n")
     for command, enabled in (("disable", False), ("enable", True)):
         result = cli(command)
         assert (result.exit_code, "a tab" in result.stderr, daemon.client.health().enabled) == (0, True, enabled)
 
 
-def test_a_pin_in_the_last_good_document(bridge, cli, monkeypatch):
-    monkeypatch.setattr("provider_bridge.cli.settings._SWITCH_WAIT_SECONDS", 0.4)
+def test_a_pin_in_the_last_good_config_file(bridge, cli):
     bridge.configure(features={"enabled": True}).start().document.write_text("\t:")
     assert "did not follow" in cli("disable").stderr
     assert not (bridge.state / "disabled").exists()

@@ -10,7 +10,7 @@ from tests.settings.samples import OLLAMA
 SOCKET = "nativeProvider:\n  # ours\n\n  socketPath: /from/document.sock\n"
 
 
-def test_which_document_is_read(bridge, environ):
+def test_which_config_file_is_read(bridge, environ):
     def write(name):
         path = bridge.home / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -40,13 +40,13 @@ def test_the_working_directory_is_never_searched(bridge, environ, monkeypatch):
 
 
 @pytest.mark.parametrize("source", ["--config", "LIBRE_CORDIS_SETTINGS", "LIBRE_CORDIS_CONFIG"])
-def test_a_named_document_must_exist(bridge, environ, source):
+def test_a_named_config_file_must_exist(bridge, environ, source):
     environ[source] = missing = str(bridge.home / "missing.yml")
     with pytest.raises(SettingsError, match=f"no such file, though {source}"):
         load_settings(missing if source == "--config" else None, None)
 
 
-def test_a_directory_or_dangling_link_is_no_document(bridge):
+def test_a_directory_or_dangling_link_is_no_config_file(bridge):
     with pytest.raises(SettingsError, match="cannot be read: Is a directory"):
         load_settings(str(bridge.home), None)
     bridge.document.symlink_to("gone.yml")
@@ -75,18 +75,13 @@ def test_an_empty_variable_turns_the_connection_off(load, environ):
         locate_socket(None, None)
 
 
-@pytest.mark.parametrize("fault", [b"model: [\n", b"model:\n\tx: 1\n", b"a: 1\na: 2\n", b"usage: 3\n", b"# caf\xe9\n"])
-def test_a_client_finds_the_socket_in_a_broken_document(bridge, fault):
-    for text in (fault + SOCKET.encode(), SOCKET.encode() + fault, SOCKET.replace("\n", "\r\n").encode() + fault):
-        bridge.document.write_bytes(text)
-        assert locate_socket(None, None) == "/from/document.sock"
-    bridge.document.write_bytes(fault + b"# socketPath: /not/this\n")
-    assert locate_socket(None, None) == bridge.socket
-
-
-@pytest.mark.parametrize("text", [SOCKET + "  socketPath: /other\n", SOCKET * 2, SOCKET.replace("  sock", "\tsock")])
-def test_a_client_never_guesses_the_socket(bridge, text):
-    bridge.document.write_text(text)
+def test_a_client_finds_the_running_daemon_while_the_config_file_is_broken(bridge):
+    socket = str(bridge.home / "elsewhere/llm.sock")
+    bridge.configure(nativeProvider={"socketPath": socket}).start()
+    for broken in (b"model: [\n", b"model:\n\tx: 1\n", b"# caf\xe9\n", SOCKET.encode() * 2):
+        bridge.document.write_bytes(broken)
+        assert locate_socket(None, None) == socket
+    bridge.stop()
     with pytest.raises(SettingsError, match=r"cordis.config.yml:\d"):
         locate_socket(None, None)
 
@@ -106,7 +101,7 @@ def test_boolean_variables(load, environ, words, meaning):
         assert (settings.enabled, settings.trace, settings.enabled_pin) == (meaning, meaning, "LIBRE_CORDIS_ENABLED")
 
 
-def test_another_word_leaves_the_document_in_charge(load, environ):
+def test_another_word_leaves_the_config_file_in_charge(load, environ):
     environ["LIBRE_CORDIS_ENABLED"] = "maybe"
     settings = load("features: {enabled: false}")
     assert not settings.enabled

@@ -5,10 +5,23 @@ import resource
 import pytest
 import trio
 
-from provider_bridge.settings import reload, switch
+from provider_bridge.errors import SettingsError
+from provider_bridge.settings import switch, watching
 from provider_bridge.settings.reload import LiveSettings
-from provider_bridge.settings.stamps import stamp
+from provider_bridge.settings.watching import stamp
 from tests.settings.samples import with_route
+
+
+def keyed(keys="", **route):
+    return with_route(f"{keys}\napiKeyEnv: K", **route)
+
+
+def key(live):
+    return live.keys.of(live.current.routes["p"])
+
+
+def pair(live):
+    return live.current.routes["p"].base_url, key(live)
 
 
 @pytest.fixture
@@ -29,23 +42,23 @@ async def mock_ages(bridge, nursery, monkeypatch):
 
     for file in (bridge.document, bridge.keys_file):
         nursery.start_soon(observe, str(file))
-    monkeypatch.setattr(reload, "age", lambda path: trio.current_time() - changed_at[path])
+    monkeypatch.setattr(watching, "age", lambda path: trio.current_time() - changed_at[path])
 
 
 @pytest.fixture
 async def live(bridge, changes, nursery, mock_ages):
-    bridge.set_keys(K="first").document.write_text(with_route())
+    bridge.set_keys(K="first").document.write_text(keyed())
     live = LiveSettings(None, None)
-    nursery.start_soon(live.watch, lambda: changes.append(live.current))
+    nursery.start_soon(live.watch, lambda requested: changes.append(live.current))
     await trio.sleep(9.01)  # just after a poll, the worst moment for an edit
     assert (changes, live.health()) == ([], None)
     return live
 
 
 async def test_edits_apply_within_two_seconds_and_once(autojump_clock, bridge, live, changes):
-    bridge.set_keys(K="second").document.write_text(with_route(url="http://new"))
+    bridge.set_keys(K="second").document.write_text(keyed(url="http://new"))
     await trio.sleep(1.6)
-    assert (live.current.routes["p"].base_url, live.keys.settled("K")) == ("http://new", "second")
+    assert (live.current.routes["p"].base_url, key(live)) == ("http://new", "second")
     await trio.sleep(10)
     assert changes == [live.current]
 
@@ -57,7 +70,7 @@ async def test_a_half_written_file_applies_nothing(autojump_clock, bridge, live,
     for step in (bridge.document.unlink, bridge.document.touch, lambda: bridge.document.write_text("model:\n")):
         step()
         await trio.sleep(1.1)
-    bridge.document.write_text(with_route())
+    bridge.document.write_text(keyed())
     await trio.sleep(5)
     assert changes == [before]
 
@@ -70,7 +83,7 @@ async def test_a_broken_edit_keeps_the_last_good_settings(autojump_clock, bridge
     assert f"{bridge.document}:2: a tab" in live.health().detail
 
     switch.turn(False)
-    live.check_switch()
+    live.read_switch()
     assert not live.current.enabled
 
     bridge.document.write_text("")
@@ -91,28 +104,28 @@ async def test_a_new_socket_needs_a_restart(autojump_clock, bridge, live):
 async def test_a_refused_key_file_shows_in_health(autojump_clock, bridge, live, changes):
     bridge.keys_file.chmod(0o644)
     await trio.sleep(2)
-    assert (len(changes), live.keys.settled("K")) == (1, "first")
+    assert (len(changes), key(live)) == (1, "first")
     assert "not private" in live.health().detail
 
 
 async def test_an_edit_made_while_descriptors_are_used_up_applies_afterwards(autojump_clock, bridge, live):
-    bridge.set_keys(K="second").document.write_text(with_route(url="http://new"))
+    bridge.set_keys(K="second").document.write_text(keyed(url="http://new"))
     usual = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (0, usual[1]))
     try:
         live.reload()
         await trio.sleep(5)
-        assert (live.keys.get("K"), live.health()) == ("first", None)
+        assert (key(live), live.health()) == ("first", None)
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, usual)
     await trio.sleep(2)
-    assert (live.current.routes["p"].base_url, live.keys.settled("K")) == ("http://new", "second")
+    assert (live.current.routes["p"].base_url, key(live)) == ("http://new", "second")
 
 
 async def test_reload_does_not_wait(autojump_clock, bridge, live, changes):
     bridge.set_keys(K="second").document.write_text("trace: true")
     live.reload()
-    assert (live.current.trace, live.keys.settled("K")) == (True, "second")
+    assert (live.current.trace, live.keys.get("K")) == (True, "second")
     await trio.sleep(5)
     assert len(changes) == 1
 
@@ -134,11 +147,11 @@ async def test_a_link_that_is_pointed_elsewhere(autojump_clock, bridge, live):
         assert live.current.max_concurrent == number
 
 
-@pytest.mark.parametrize("slip", ["displayname: P", "api: openai-completion"])
-async def test_a_slip_in_a_route_keeps_its_last_good_version(autojump_clock, bridge, live, slip):
+@pytest.mark.parametrize("mistake", ["displayname: P", "api: openai-completion"])
+async def test_a_mistake_in_a_route_keeps_its_last_good_version(autojump_clock, bridge, live, mistake):
     before = live.current.routes
     for trace in (True, False):
-        bridge.document.write_text(with_route(slip) + f"    new: {{}}\ntrace: {trace}")
+        bridge.document.write_text(keyed(mistake) + f"    new: {{}}\ntrace: {trace}")
         await trio.sleep(2)
         assert (live.current.routes, list(live.current.skipped_routes), live.current.trace) == (before, ["new"], trace)
         assert f"{bridge.document}:6: " in live.health().detail
@@ -148,6 +161,59 @@ async def test_a_slip_in_a_route_keeps_its_last_good_version(autojump_clock, bri
 
 
 async def test_a_route_that_is_given_another_api_is_let_go(autojump_clock, bridge, live):
-    bridge.document.write_text(with_route("api: openai-responses"))
+    bridge.document.write_text(with_route("api: bedrock-converse-stream"))
     await trio.sleep(2)
     assert (live.current.routes, list(live.current.skipped_routes)) == ({}, ["p"])
+
+
+@pytest.mark.parametrize("gap", [0, 0.6, 1.1])
+@pytest.mark.parametrize("order", [1, -1])
+async def test_a_new_host_and_its_key_apply_together(autojump_clock, bridge, live, nursery, order, gap):
+    pairs = set()
+
+    async def sample():
+        while True:
+            pairs.add(pair(live))
+            await trio.sleep(0.01)
+
+    nursery.start_soon(sample)
+    await trio.sleep(1)
+    for edit in [lambda: bridge.set_keys(K="second"), lambda: bridge.document.write_text(keyed(url="http://new"))][
+        ::order
+    ]:
+        edit()
+        await trio.sleep(gap)
+    await trio.sleep(3)
+    assert pairs == {("http://127.0.0.1:9/v1", "first"), ("http://new", "second")}
+
+
+@pytest.mark.parametrize("mistake", ["displayname: P", "\tx: y"])
+async def test_a_route_that_keeps_its_last_good_version_keeps_its_key(autojump_clock, bridge, live, mistake):
+    route = live.current.routes["p"]
+    bridge.set_keys(K="second").document.write_text(keyed(mistake, url="http://new"))
+    live.reload()
+    assert (live.current.routes["p"], live.keys.to_send(route), live.health().code) == (route, "first", "EDIT_REJECTED")
+
+    bridge.set_keys()
+    live.reload()
+    assert live.keys.to_send(route) is None
+    bridge.set_keys(K="second")
+    live.reload()
+    with pytest.raises(SettingsError, match="not used until the config file is fixed"):
+        live.keys.to_send(route)
+
+    bridge.document.write_text(keyed(url="http://new"))
+    live.reload()
+    assert pair(live) == ("http://new", "second")
+
+
+@pytest.mark.parametrize("broken", [b"K: new", b"export K='new", b"K new", b"K=caf\xe9"])
+async def test_a_key_outlives_its_broken_line_only_for_its_own_host(autojump_clock, bridge, live, broken):
+    bridge.keys_file.write_bytes(broken)
+    live.reload()
+    assert live.keys.to_send(live.current.routes["p"]) == "first"
+    assert live.health().detail.endswith("(the last good value of K is still sent)")
+
+    bridge.document.write_text(keyed(url="http://new"))
+    live.reload()
+    assert (key(live), "still sent" in live.health().detail) == (None, False)

@@ -108,6 +108,24 @@ def test_a_mistake_gets_file_line_and_cause(bridge, load, text, line, cause):
         load(text)
 
 
+@pytest.mark.parametrize("space", ["\xa0", "\u202f", "\u3000"])
+def test_a_no_break_space_anywhere_is_harmless_or_named_on_its_line(bridge, load, space):
+    text = OLLAMA.replace("ollama\n", "ollama # a note\n") + "      displayName: 'My Ollama' \n"
+    clean, refused = load(text), 0
+    for place in (found.start() for found in re.finditer(" ", text)):
+        try:
+            pasted = load(text[:place] + space + text[place + 1 :])
+        except SettingsError as error:
+            line = text.count("\n", 0, place) + 1
+            assert str(error).startswith(f"{bridge.document}:{line}: this line has a no-break space")  # noqa: PT017
+            refused += 1
+        else:
+            assert str(report.setting_rows(pasted)).replace(ascii(space)[1:-1], " ").replace("\\ ", " ") == str(
+                report.setting_rows(clean)
+            )
+    assert refused == text.count(" ") - len(["in the comment", "in the comment", "in the name"])
+
+
 def test_an_unknown_top_level_key_is_a_warning(load):
     settings = load("enabled: false\nfeature: {enabled: false}\n")
     assert settings.enabled
@@ -139,7 +157,7 @@ def test_a_key_pasted_over_any_word_is_never_shown(bridge, cli, key):
 
 @hypothesis_settings(max_examples=200, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.integers(0, len(OLLAMA)), st.integers(0, 12), st.text(":-[]{}&*!|>'\"#%@\t\r\n \x85é0~<?", max_size=4))
-def test_any_slip_is_read_or_located(bridge, load, position, removed, typed):
+def test_any_typo_is_read_or_located(bridge, load, position, removed, typed):
     try:
         outcome = report.setting_rows(load(OLLAMA[:position] + typed + OLLAMA[position + removed :]))
     except SettingsError as error:

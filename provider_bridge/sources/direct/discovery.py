@@ -1,8 +1,5 @@
 """Asking an endpoint which models it has, which costs no tokens."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass, field
-
 import trio
 
 from provider_bridge import apis
@@ -14,19 +11,7 @@ from provider_bridge.sources.direct.curl_options import transport_failure
 from provider_bridge.sources.direct.endpoint import Endpoint
 from provider_bridge.sources.direct.transport import Transfer, Transport
 
-BEING_LISTED = "Its models are being listed."
-
 _TIMEOUT_SECONDS = 10
-
-
-@dataclass
-class Discovery:
-    """What one revision of a route has listed."""
-
-    revision: Hashable
-    models: list[RouteModel] = field(default_factory=list)
-    problem: str | None = BEING_LISTED
-    scope: trio.CancelScope = field(default_factory=trio.CancelScope)
 
 
 async def list_models(transport: Transport, endpoint: Endpoint) -> list[RouteModel]:

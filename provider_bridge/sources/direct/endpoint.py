@@ -17,25 +17,23 @@ _CREDENTIAL_NAME = re.compile(r"(?<!port)key|token|auth|secret|cookie|password",
 
 
 class Endpoint:
-    """A route with the key that it has right now. Raises CallFailed if that cannot be used."""
+    """A route with its key. Raises CallFailed if the key cannot be used."""
 
     def __init__(self, route: Route, keys: Keys) -> None:
         self.route = route
-        self._key = _read_key(route.api_key_env, keys) if route.api_key_env else None
-
-    @property
-    def revision(self) -> Hashable:
-        return revision_of(self.route, self._key)
+        self.key = _read_key(route, keys) if route.api_key_env else None
+        self.host = urlsplit(route.base_url).netloc.lower()
 
     def url(self, operation: str) -> str:
-        base, mark, query = self.route.base_url.partition("?")
-        return f"{base}/{operation}{mark}{query}"
+        """Both the base URL and the operation may have a query."""
+        base, _, query = self.route.base_url.partition("?")
+        return f"{base}/{operation}{'&' if '?' in operation else '?'}{query}" if query else f"{base}/{operation}"
 
     def headers(self) -> list[bytes]:
         api, key_header = apis.outbound(self.route.api), self.route.api_key_header
-        headers = {"content-type": "application/json", **api.headers(None if key_header else self._key)}
-        if key_header and self._key:
-            headers[key_header] = self._key
+        headers = {"content-type": "application/json", **api.headers(None if key_header else self.key)}
+        if key_header and self.key:
+            headers[key_header] = self.key
         headers |= {name.lower(): value for name, value in self.route.headers.items()}
         return [f"{name}: {value}".encode() for name, value in headers.items()]
 
@@ -44,16 +42,17 @@ class Endpoint:
         named = [*self.route.headers.items(), *parse_qsl(self.route.base_url.partition("?")[2])]
         values = [value for name, value in named if _CREDENTIAL_NAME.search(name) or may_be_key(value)]
         values += filter(may_be_key, urlsplit(self.route.base_url).path.split("/"))
-        return [value.rpartition(" ")[2] for value in (self._key, *values) if value]
+        return [value.rpartition(" ")[2] for value in (self.key, *values) if value]
 
 
 def revision_of(route: Route, key: str | None) -> Hashable:
-    return route.base_url, frozenset(route.headers.items()), key
+    return route.api, route.base_url, route.api_key_header, frozenset(route.headers.items()), key
 
 
-def _read_key(variable: str, keys: Keys) -> str:
+def _read_key(route: Route, keys: Keys) -> str:
+    variable = route.api_key_env
     try:
-        key = keys.get(variable)
+        key = keys.to_send(route)
     except SettingsError as error:
         raise failed("MISSING_CREDENTIAL", str(error)) from None
     if not key:

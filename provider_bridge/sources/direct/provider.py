@@ -1,60 +1,59 @@
 """One direct route, as the broker sees it."""
 
-from collections.abc import Hashable
-
 from provider_bridge import apis
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.protocol.capabilities import Capabilities
 from provider_bridge.protocol.catalog import Effort, Model, ReasoningChoices
-from provider_bridge.protocol.failures import CallFailed
+from provider_bridge.protocol.failures import CallFailed, Failure
+from provider_bridge.protocol.health import CALL_FAILED, Problem
 from provider_bridge.protocol.reply_writer import ReplyWriter
 from provider_bridge.protocol.requests import RawRequest
-from provider_bridge.settings.keys import Keys
 from provider_bridge.sources import Provider, UpstreamStream
-from provider_bridge.sources.direct.discovery import Discovery
 from provider_bridge.sources.direct.endpoint import Endpoint
+from provider_bridge.sources.direct.live_route import LiveRoute
 from provider_bridge.sources.direct.stream import DirectStream
-from provider_bridge.sources.direct.transport import Transport
 from provider_bridge.wire.turns import in_turns
 
 
 class DirectProvider(Provider):
-    def __init__(
-        self, route: Route, revision: Hashable, discovery: Discovery | None, transport: Transport, keys: Keys
-    ) -> None:
+    def __init__(self, live: LiveRoute) -> None:
+        route = live.route
         self._models = {model.id: model for model in route.models}
-        for model in discovery.models if discovery else ():
+        for model in live.discovered:
             self._models.setdefault(model.id, model)
-        super().__init__(route.id, [_catalog_entry(route, model) for model in self._models.values()], revision)
+        super().__init__(route.id, [_catalog_entry(route, model) for model in self._models.values()], live.revision)
         self.max_concurrent = route.max_concurrent
         self.idle_timeout = route.stream_idle_timeout
         self._route = route
-        self._discovery = discovery
-        self._transport = transport
-        self._keys = keys
+        self._keys = live.keys
+        self._live = live
 
     async def prepare(self, request: RawRequest) -> UpstreamStream:
         api = apis.outbound(self._route.api)
         encoded = await in_turns(api.encode(request, self._route, self._models[request.model]))
         endpoint = Endpoint(self._route, self._keys)
         reply = ReplyWriter(endpoint.secrets())
-        return DirectStream(self._transport, endpoint, encoded, api.decoder(request, reply), reply)
+        return DirectStream(self._live.transport, endpoint, encoded, api.decoder(request, reply), reply)
 
     def capabilities(self, model: str) -> Capabilities:
         return apis.outbound(self._route.api).capabilities(self._route, self._models[model])
 
+    def record(self, failure: Failure | None) -> None:
+        if self.revision == self._live.revision:
+            self._live.record(failure)
+
     def can_serve(self) -> bool:
-        return bool(self.models) and not self._key_problem()
+        return bool(self.models) and not self._live.key_failure and not self._live.call_failure
 
-    def problem(self) -> str | None:
-        return self._key_problem() or (self._discovery.problem if self._discovery else None)
+    def has_whole_list(self) -> bool:
+        return self._live.has_whole_list
 
-    def _key_problem(self) -> str | None:
-        try:
-            Endpoint(self._route, self._keys)
-        except CallFailed as error:
-            return error.failure.message
-        return None
+    def problem(self) -> Problem | None:
+        if failure := self._live.key_failure:
+            return Problem(failure.code, failure.message)
+        if failure := self._live.call_failure:
+            return Problem(CALL_FAILED, f"Its last call failed. {CallFailed(failure)}")
+        return self._live.listing_problem
 
 
 def _catalog_entry(route: Route, model: RouteModel) -> Model:

@@ -15,7 +15,6 @@ class DirectStream:
     def __init__(
         self, transport: Transport, endpoint: Endpoint, request: ProviderRequest, decoder: Decoder, reply: ReplyBuffer
     ) -> None:
-        self.revision = endpoint.revision
         self.reply = reply
         self._decoder = decoder
         self._transfer = Transfer(transport, endpoint.url(request.path), endpoint.headers(), request.body)

@@ -6,12 +6,13 @@ from typing import Any, Literal
 import msgspec
 
 from provider_bridge.protocol.catalog import Model
+from provider_bridge.protocol.health import LISTING, LISTING_FAILED, Problem
 from provider_bridge.protocol.records import Record
 
 _PROBLEMS = {
-    "listing": "DSH is still listing its models.",
-    "hangs": "It does not answer when DSH lists its models, so the last good list is used.",
-    "throws": "It fails when DSH lists its models, so the last good list is used.",
+    "listing": Problem(LISTING, "DSH is still listing its models."),
+    "hangs": Problem(LISTING_FAILED, "It does not answer when DSH lists its models, so the last good list is used."),
+    "throws": Problem(LISTING_FAILED, "It fails when DSH lists its models, so the last good list is used."),
 }
 
 
@@ -32,7 +33,7 @@ class ProviderInfo(Record):
                 models.append(_with_valid_efforts(msgspec.convert(listed | names, Model)))
         return models
 
-    def explained_problem(self) -> str | None:
+    def explained_problem(self) -> Problem | None:
         return _PROBLEMS[self.problem] if self.problem else None
 
 

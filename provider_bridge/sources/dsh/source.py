@@ -9,7 +9,7 @@ import trio
 from provider_bridge import journal
 from provider_bridge.protocol import frames
 from provider_bridge.protocol.failures import Refused
-from provider_bridge.protocol.health import Service
+from provider_bridge.protocol.health import LISTING, Problem, Service
 from provider_bridge.protocol.parsing import parse
 from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.sources import Provider, UpstreamStream
@@ -37,21 +37,28 @@ class DshLink:
         self._dsh: Attachment | None = None
         self._providers: list[Provider] = []
         self._refusal: Refused | None = None
+        self._awaits_list = False  # from when a DSH first attaches, whenever its providers are not known
         self._refused_at = -math.inf
 
     def providers(self) -> list[Provider]:
         return self._providers
 
     def services(self) -> list[Service]:
+        service = self._service()
+        service.has_whole_list = not self._awaits_list
+        return [service]
+
+    def _service(self) -> Service:
         if self._dsh and not self._dsh.is_responsive:
-            return [Service("dsh", "failed", _UNRESPONSIVE, "DSH_UNRESPONSIVE")]
+            return Service("dsh", "failed", _UNRESPONSIVE, "DSH_UNRESPONSIVE")
         if refusal := self._recent_refusal():
-            return [
-                Service("dsh", "degraded" if self._dsh else "failed", f"A DSH was refused. {refusal}", refusal.code)
-            ]
+            return Service("dsh", "degraded" if self._dsh else "failed", f"A DSH was refused. {refusal}", refusal.code)
+        if self._dsh and self._awaits_list:
+            return Service("dsh", "degraded", "DSH is attached, and is listing its providers.", LISTING)
         if self._dsh:
-            return [Service("dsh", "ready", self._dsh.software or None)]
-        return [Service("dsh", "off", "No DSH is attached.", "DSH_NOT_ATTACHED")]
+            return Service("dsh", "ready", self._dsh.software or None)
+        detail = "DSH has stopped. Start it again to use its models." if self._awaits_list else "No DSH is attached."
+        return Service("dsh", "off", detail, "DSH_NOT_ATTACHED")
 
     async def serve(self, connection: Connection) -> None:
         stream = FrameStream(connection)
@@ -73,7 +80,7 @@ class DshLink:
         if self._dsh:
             raise Refused(409, "DSH_ALREADY_ATTACHED", _SECOND_DSH)
         self._dsh = dsh = Attachment(stream.connection, hello)
-        self._refused_at = -math.inf
+        self._refused_at, self._awaits_list = -math.inf, True
         journal.info(f"DSH attached ({hello.software})")
         try:
             stream.connection.send(frames.HELLO_FRAME)
@@ -85,10 +92,11 @@ class DshLink:
                 elif kind == frames.PROVIDERS:
                     listing = await in_turns(parse(_PROVIDER_LIST, payload))
                     self._providers = [DshProvider(dsh, info) for info in listing.providers]
+                    self._awaits_list = False
                     self._on_change()
         finally:
             dsh.detach()
-            self._dsh, self._providers = None, []
+            self._dsh, self._providers, self._awaits_list = None, [], True
             journal.info("DSH detached")
             self._on_change()
 
@@ -119,10 +127,13 @@ class DshProvider(Provider):
 
     async def prepare(self, request: RawRequest) -> UpstreamStream:
         payload = await in_turns(call_payload(request, self._plugin_revision))
-        return DshStream(self._dsh, await self._dsh.take(), payload, self.revision)
+        return DshStream(self._dsh, await self._dsh.take(), payload)
 
     def can_serve(self) -> bool:
         return self._dsh.is_responsive and super().can_serve()
 
-    def problem(self) -> str | None:
-        return self._problem if self._dsh.is_responsive else _UNRESPONSIVE
+    def has_whole_list(self) -> bool:
+        return not self._problem or bool(self.models)
+
+    def problem(self) -> Problem | None:
+        return self._problem if self._dsh.is_responsive else Problem("DSH_UNRESPONSIVE", _UNRESPONSIVE)

@@ -1,6 +1,5 @@
 """One call through DSH."""
 
-from collections.abc import Hashable
 from functools import partial
 
 from msgspec.structs import astuple
@@ -28,8 +27,7 @@ def call_payload(request: RawRequest, revision: int) -> Steps[Pieces]:
 class DshStream:
     _sink: Sink
 
-    def __init__(self, dsh: Attachment, call: CallConnection, payload: Pieces, revision: Hashable) -> None:
-        self.revision = revision
+    def __init__(self, dsh: Attachment, call: CallConnection, payload: Pieces) -> None:
         self._dsh = dsh
         self._call = call
         self._connection = call.connection
