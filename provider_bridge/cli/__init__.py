@@ -9,9 +9,10 @@ import sys
 import click
 
 from provider_bridge import __version__
-from provider_bridge.cli import bundle, calls, host, options, service, serving, settings, usage
+from provider_bridge.cli import bundle, calls, host, options, running, service, serving, settings, usage
 
-COMMANDS = [command for group in (serving, calls, service, usage, settings, host, bundle) for command in group.COMMANDS]
+_GROUPS = (serving, calls, running, service, usage, settings, host, bundle)
+COMMANDS = [command for group in _GROUPS for command in group.COMMANDS]
 
 
 @click.group(cls=options.Group, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
