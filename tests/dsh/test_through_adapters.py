@@ -1,6 +1,8 @@
 """Errors and other APIs' histories, through the two adapters of one real DSH."""
 
+import asyncio
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -63,6 +65,19 @@ def test_an_error_event_before_done_fails_the_call(running, target, words):
     reply = call(running, target, streaming(*[event({"content": "word "})] * words, error[:20], error[20:]))
     assert (reply["finish"], reply["code"]) == ("error", "SERVER")
     assert reply["failure"]["message"].endswith("The GPU fell over for [redacted]")
+
+
+def test_an_error_event_fails_only_its_own_call(running):
+    async def respond(exchange):
+        await asyncio.sleep(0.05)
+        last = b'data: {"error":{"message":"No"}}\n\n' if b"fail" in exchange.body else event({}, "stop")
+        await streaming(event({"content": "The"}), last)(exchange)
+
+    bridge, endpoint = running
+    endpoint.respond = respond
+    with ThreadPoolExecutor(8) as pool:
+        replies = pool.map(lambda text: bridge.host.generate(text, DEEPSEEK, FLASH), ["fail", "pass", "pass"] * 8)
+        assert [reply["finish"] for reply in replies] == ["error", "stop", "stop"] * 8
 
 
 @both_adapters
