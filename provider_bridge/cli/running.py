@@ -20,7 +20,7 @@ def run(config: str | None, socket: str | None, command: tuple[str, ...], model:
       provider-bridge run -m PROVIDER/MODEL -- codex
       provider-bridge run -- python script.py
     """
-    from provider_bridge.cli.asking import choose_model
+    from provider_bridge.cli.choosing import choose_model
     from provider_bridge.client.blocking import BlockingClient
     from provider_bridge.errors import BridgeError, DaemonUnavailable, UnsafeSocket
     from provider_bridge.run.launch import launch
