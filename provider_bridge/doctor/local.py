@@ -1,7 +1,6 @@
 """The settings, the private files and the socket's path."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -16,19 +15,17 @@ from provider_bridge.settings.key_file import read_key_file
 from provider_bridge.settings.masking import masked
 from provider_bridge.settings.schema import Settings
 
-SKIPPED = "Skipped: "
-
 
 def unreadable_settings(target: Target, error: SettingsError) -> Finding:
-    return fault("settings", str(error), error.fix or fix_at_origin(str(error), target))
+    return fault("settings", str(error), error.fix or fix_at_origin(error.origin or "", target))
 
 
 def check_settings(target: Target, settings: Settings) -> Iterator[Finding]:
     yield ok("settings", f"Read {settings.config_file}." if settings.config_file else "There is no config file.")
     for message in settings.warnings:
-        yield warning("settings", message, fix_at_origin(message, target))
+        yield warning("settings", message, fix_at_origin(_origin_of(message), target))
     for route, cause in settings.skipped_routes.items():
-        yield fault(PROVIDER_PREFIX + masked(route), SKIPPED + cause, fix_at_origin(cause, target))
+        yield fault(PROVIDER_PREFIX + masked(route), f"Skipped: {cause}", fix_at_origin(_origin_of(cause), target))
     if not settings.enabled:
         pin = settings.enabled_pin
         fix = fix_at_origin(pin, target) if pin else target.command("enable")
@@ -73,9 +70,13 @@ def check_socket(target: Target, asked: Target) -> Iterator[Finding]:
         yield warning("socket", message, target.command("models"))
 
 
-def fix_at_origin(message: str, target: Target) -> str:
-    """A message about a setting begins with the variable or the line that gave it."""
-    origin = re.match(r"\w*", message)
-    if origin and origin[0] in variables.ALL:
-        return f"unset {origin[0]}"
+def fix_at_origin(origin: str, target: Target) -> str:
+    """`origin` is the variable or `file:line` that gave a setting."""
+    if origin in variables.ALL:
+        return f"unset {origin}"
     return edit(target.config_path) if os.path.lexists(target.config_path) else target.command("init")
+
+
+def _origin_of(remark: str) -> str:
+    """A remark about a setting begins with its origin."""
+    return remark.partition(" ")[0].removesuffix(":")

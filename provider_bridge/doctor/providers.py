@@ -10,13 +10,29 @@ from provider_bridge.doctor import endpoints
 from provider_bridge.doctor.calls import Call
 from provider_bridge.findings import Finding, edit, edit_private, fault, has_fault, ok, warning
 from provider_bridge.protocol.failures import CallFailed
-from provider_bridge.protocol.health import PROVIDER_PREFIX, Health, Service
+from provider_bridge.protocol.health import (
+    CALL_FAILED,
+    LISTING,
+    LISTING_FAILED,
+    LISTING_HELD,
+    PROVIDER_PREFIX,
+    Health,
+    Service,
+)
 from provider_bridge.service import dsh_profiles, env_file, unit_variables
 from provider_bridge.service.target import Target
 from provider_bridge.settings.keys import Keys
 from provider_bridge.settings.masking import masked, masked_model
 from provider_bridge.settings.schema import Settings
 from provider_bridge.sources.direct.endpoint import Endpoint
+
+# The endpoint has just answered us, so after these problems the daemon only has to try it again.
+_RETRIES = {
+    LISTING: ("models",),
+    LISTING_FAILED: ("models", "--refresh"),
+    LISTING_HELD: ("models", "--refresh"),
+    CALL_FAILED: ("doctor", "--call"),
+}
 
 
 def check(
@@ -42,7 +58,7 @@ def check(
             )
         yield from found
         if health and not has_fault(found):
-            yield from _check_served(name, part, target)
+            yield from _check_served(name, part, health, target)
 
     for provider, part in served.items():
         if provider not in settings.routes and provider not in settings.skipped_routes:
@@ -80,7 +96,7 @@ def _check_key(
         yield ok(name, f"{variable} is in {file}:{source.line}.")
     elif variable in target.service_variables():
         yield ok(name, f"{variable} is in {env_file.path()}.")
-    elif part and f"{variable} is not set" in (part.detail or ""):
+    elif part and part.code == "MISSING_CREDENTIAL":
         yield fault(name, f"Only this shell has {variable}; the daemon does not.", saving)
     elif has_unit and not part:
         yield warning(name, f"Only this shell has {variable}; the service will not see it.", saving)
@@ -88,12 +104,15 @@ def _check_key(
         yield ok(name, f"{variable} is in the environment.")
 
 
-def _check_served(name: str, part: Service | None, target: Target) -> Iterator[Finding]:
+def _check_served(name: str, part: Service | None, health: Health, target: Target) -> Iterator[Finding]:
     if not part:
         yield fault(name, "The daemon does not serve it, so it runs with other settings.", target.command("install"))
     elif part.state != "ready":
-        report = fault if part.state == "failed" else warning
-        yield report(name, f"The daemon says: {part.detail}", edit(target.config_path))
+        report = fault if part.state == "failed" or part.code == CALL_FAILED or not health.ready else warning
+        retry = _RETRIES.get(part.code or "")
+        yield report(
+            name, f"The daemon says: {part.detail}", target.command(*retry) if retry else edit(target.config_path)
+        )
 
 
 def _check_from_dsh(name: str, part: Service, call: Call | None) -> Finding:

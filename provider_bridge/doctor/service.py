@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from provider_bridge import __version__
-from provider_bridge.doctor import ledger, local
+from provider_bridge.doctor import ledger
 from provider_bridge.errors import SettingsError
 from provider_bridge.findings import Finding, edit, fault, ok, warning
-from provider_bridge.protocol.health import Health
+from provider_bridge.protocol.health import BAD_KEY_FILE, NEEDS_RESTART, PROVIDER_PREFIX, Health
 from provider_bridge.service import env_file, occupant, systemctl, unit, unit_variables
 from provider_bridge.service.target import Target
+from provider_bridge.settings import paths
 
 
 def check_unit(target: Target, installed: unit.Installed, state: systemctl.State | None) -> Iterator[Finding]:
@@ -86,11 +87,17 @@ def check_parts(target: Target, health: Health, earlier: list[Finding]) -> Itera
         message = f"Its {part.name}: {part.detail}"
         if part.name == "ledger":
             yield fault("daemon", message, ledger.fix(target))
+        elif part.code == NEEDS_RESTART:
+            yield fault("daemon", message, target.command("install"))
         elif part.name == "settings":
-            # A fault that has been counted is told again only for what the daemon keeps in force meanwhile.
-            faults = (found for found in earlier if found.status == "fault")
-            fix = next((found.fix for found in faults if found.message.removeprefix(local.SKIPPED) in message), None)
-            yield warning("daemon", message, fix) if fix else fault("daemon", message, edit(target.config_path))
+            yield _check_live_settings(target, part.code, message, earlier)
+
+
+def _check_live_settings(target: Target, code: str | None, message: str, earlier: list[Finding]) -> Finding:
+    checks = ("keys",) if code == BAD_KEY_FILE else ("settings", PROVIDER_PREFIX)
+    if cause := next((found for found in earlier if found.status == "fault" and found.check.startswith(checks)), None):
+        return warning("daemon", message, cause.fix)  # counted already; this adds what stays in force meanwhile
+    return fault("daemon", message, edit(paths.keys_file() if code == BAD_KEY_FILE else target.config_path))
 
 
 def not_ready(target: Target, health: Health) -> Finding:

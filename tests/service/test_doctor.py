@@ -146,7 +146,7 @@ def test_faults_in_keys(bridge, endpoint):
     assert report.names("provider:shadowed", "keys.env:2 shadows", "warning")
     assert report.names("provider:daemon", "Only the daemon has", "ok")
     shell(bridge, report.names("provider:shell", "Only this shell has SHELL_KEY"))
-    assert bridge.services()["provider:shell"].state == "ready"
+    eventually(lambda: bridge.services()["provider:shell"].state == "ready")
 
 
 def test_faults_in_endpoints(bridge, endpoint):

@@ -1,7 +1,14 @@
 """`doctor` names the cause of each common mistake in a provider, and `--call` finds those that only a call shows."""
 
+import os
+from unittest import mock
+
 import pytest
 
+from provider_bridge import __version__
+from provider_bridge.doctor import dsh as dsh_checks
+from provider_bridge.protocol.health import Health, Service
+from provider_bridge.service.target import Target
 from tests.service.support import Report, succeeds
 from tests.support.bridge import eventually, route
 from tests.support.dsh import DEEPSEEK
@@ -104,3 +111,19 @@ def test_call_tries_the_providers_of_dsh(bridge, endpoint, dsh):
 def test_call_with_no_daemon_reports_only_that(bridge, endpoint):
     report = Report(bridge.configure({"p": route(endpoint.url)}), "--call")
     assert ([fault["check"] for fault in report.faults], calls(endpoint)) == (["daemon"], [])
+
+
+def test_a_route_whose_last_call_failed_is_reported_until_a_call_succeeds(served, endpoint, answering):
+    answering({"models": listing("m"), "chat/completions": (401, BAD_KEY)})
+    assert served.run("ask", "hello").returncode == 1
+    endpoint.respond = follow_script
+    assert [found["mend"] for found in Report(served).findings if found["mend"]] == ["provider-bridge doctor --call"]
+    assert [found for found in Report(served, "--call").findings if found["mend"]] == []
+
+
+def test_a_frozen_dsh_is_not_told_to_renew_its_bundle(bridge):
+    link = Service("dsh", "failed", "Any wording.", "DSH_UNRESPONSIVE")
+    health = Health(True, True, False, [link], __version__)
+    with mock.patch.dict(os.environ, bridge.env, clear=True):
+        (finding,) = dsh_checks.check(Target(None, None), health)
+    assert finding == ("dsh", "fault", "Any wording.", "pgrep -af dsh")
