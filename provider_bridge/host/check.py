@@ -53,6 +53,8 @@ def check_host(files: HostFiles, socket_path: str) -> list[Finding]:
         provider, route = root["model"]["provider"], root["model"]["route"]
         if provider.text() in ("pi-ai", "deepseek"):
             cause = f"is {provider.text()}, on which Libre WebUI's engine refuses to start; set it to {HOST_ROUTE}"
+            if provider.text() == "deepseek":
+                cause += ", and keep serving DeepSeek with `provider-bridge add deepseek`"
             found.append(fault(PROVIDER_CHECK, provider.remark(cause)))
         elif provider.text() == "none" and route.content not in (None, HOST_ROUTE):
             other_route = route
@@ -122,7 +124,7 @@ def _check_route(bridge: Value, other_route: Value | None) -> Iterator[Finding]:
         yield fault(PROVIDER_CHECK, stated.remark(f"is not {HOST_ROUTE}, {_NO_CHAT}; {fix}"))
     if other_route and (other_route.given or not stated):
         effect = "so the engine starts only if a row serves that route" if stated else _NO_CHAT
-        message = other_route.remark(f"is not {HOST_ROUTE}, {effect}; set model.provider to {HOST_ROUTE}")
+        message = other_route.remark(f"is not {HOST_ROUTE}, {effect}; remove it")
         yield (warning if stated else fault)(PROVIDER_CHECK, message)
 
 

@@ -82,7 +82,7 @@ def test_problems_of_the_adapter(check, cli, host, old, new, words):
         ("patch", "defaultModel", "defaultProvider:\n    defaultModel", "Chat lists no DSH models"),
         ("patch", "defaultModel", "defaultProvider: !!js pick()\n    defaultModel", "Chat lists no DSH models"),
         ("config", "provider: libre-webui", "provider: pi-ai", ":8: model.provider is pi-ai, on which Libre WebUI"),
-        ("config", "provider: libre-webui", "provider: deepseek", "refuses to start; set it to libre-webui"),
+        ("config", "provider: libre-webui", "provider: deepseek", "set it to libre-webui, and keep serving"),
         ("config", "provider: libre-webui", "provider: none\n  route: ollama", "model.route is not libre-webui"),
         ("config", "trace: false", "trace: [false]", "cordis.config.yml:2: trace must be"),
         ("config", "\n  socketPath: /", "\n  socketPath: ~/", "must be absolute"),
