@@ -1,4 +1,4 @@
-"""How much the daemon takes on: calls for each provider, and request bytes in all."""
+"""How much the daemon takes on: calls for each provider, and the bytes of requests and of unread replies."""
 
 from collections import Counter
 from typing import Self
@@ -41,14 +41,16 @@ class MemoryLimit:
     def __init__(self) -> None:
         self.held = 0
         self.held_for = Counter[str]()  # by provider
+        self.backlog = 0
 
 
 class Lease:
-    """One request's share of the limit. It counts bytes received, so that merely declaring a size reserves nothing."""
+    """One call's share of the memory. It counts bytes received, so that merely declaring a size reserves nothing."""
 
     def __init__(self, memory: MemoryLimit) -> None:
         self._memory = memory
         self._size = 0
+        self._backlog = 0
         self._provider: str | None = None
 
     def cover(self, size: int) -> None:
@@ -66,10 +68,21 @@ class Lease:
         self._provider = provider
         self._memory.held_for[provider] += self._size
 
+    def release_request(self) -> None:
+        self._memory.held -= self._size
+        if self._provider:
+            self._memory.held_for[self._provider] -= self._size
+        self._size = 0
+
+    def cover_backlog(self, size: int) -> bool:
+        """Count the part of the reply that the caller has yet to read. False past a limit."""
+        self._memory.backlog += size - self._backlog
+        self._backlog = size
+        return size <= limits.BACKLOG_BYTES and (not size or self._memory.backlog <= limits.ALL_BACKLOG_BYTES)
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._memory.held -= self._size
-        if self._provider:
-            self._memory.held_for[self._provider] -= self._size
+        self.release_request()
+        self.cover_backlog(0)

@@ -4,7 +4,8 @@ import trio
 
 from provider_bridge import __version__
 from provider_bridge.broker.admission import Lease, Limiter, MemoryLimit
-from provider_bridge.broker.call import Call, Responder
+from provider_bridge.broker.call import Call
+from provider_bridge.broker.delivery import Delivery, Responder
 from provider_bridge.broker.listing import Listing
 from provider_bridge.broker.registry import Registry
 from provider_bridge.protocol import capabilities
@@ -66,11 +67,10 @@ class Broker:
         provider = self._registry.resolve(request)
         capabilities.require(request, provider.capabilities(request.model))
         lease.charge_to(provider.id)
-        call = Call(request, provider, caller, responder)
+        call = Call(request, provider, Delivery(caller, responder, lease))
         self._calls.add(call)
         try:
             await call.serve(self._limiters[provider.id], self._ledger, self._settings.request_timeout)
-            await caller.drain()
         finally:
             self._calls.remove(call)
             self._call_ended.unpark_all()

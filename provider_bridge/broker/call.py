@@ -1,53 +1,39 @@
 """One call, from its place in the queue to its one finish."""
 
-from typing import Any, Protocol
-
 import trio
 
 from provider_bridge import journal
 from provider_bridge.broker.admission import Limiter
+from provider_bridge.broker.delivery import Delivery
 from provider_bridge.protocol import limits
 from provider_bridge.protocol.chunks import Finish, Reason
-from provider_bridge.protocol.failures import STREAM_FAILED, CallFailed, Failure, Refused, explained, over_limit
-from provider_bridge.protocol.reply_buffer import ReplyBuffer
+from provider_bridge.protocol.failures import STREAM_FAILED, CallFailed, Failure, Refused, explained
 from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.sources import Provider, UpstreamStream
 from provider_bridge.usage.ledger import Entry, Ledger, Outcome
-from provider_bridge.wire.connection import Connection, Disconnected
+from provider_bridge.wire.connection import Disconnected, Stalled
 
+_KEEP_ALIVE_SECONDS = 10
+_OVERSLEPT_SECONDS = 0.5
 _CALLER_LEFT = Finish(Reason("aborted", explained("ABORTED")))
-
-
-class Responder(Protocol):
-    """Encodes one reply in the caller's API. Each method returns the bytes to send, so it chooses when to answer."""
-
-    def begin(self, reply: Any) -> bytes:
-        """The provider is about to be called, and will write to `reply`."""
-
-    def flush(self) -> bytes:
-        """Take what the reply holds."""
-
-    def end(self, finish: Finish) -> bytes:
-        """Comes without `begin` if the call failed before then."""
 
 
 class Call:
     _upstream: UpstreamStream
 
-    def __init__(self, request: RawRequest, provider: Provider, caller: Connection, responder: Responder) -> None:
+    def __init__(self, request: RawRequest, provider: Provider, delivery: Delivery) -> None:
         self.provider = provider
         self._request = request
-        self._caller = caller
-        self._responder = responder
-        self._reply: ReplyBuffer | None = None
+        self._delivery = delivery
+        self._caller = delivery.caller
         self._scope = trio.CancelScope()
-        self._attention = trio.lowlevel.ParkingLot()
+        self._wait = trio.CancelScope()  # cancelling it has the task look at the call again
         self._entry: Entry | None = None
         self._refusal: Refused | None = None
         self._finish: Finish | None = None
-        self._output = b""
-        self._size = 0
         self._began = self._last_heard = trio.current_time()
+        self._has_answered = False
+        self._is_catching_up = False
         self._first_token: float | None = None
 
     @property
@@ -57,7 +43,7 @@ class Call:
     async def serve(self, limiter: Limiter, ledger: Ledger, timeout: float) -> None:
         """Raises Refused, having sent nothing, or else ends the stream with exactly one finish."""
         self._caller.watch_for_close(self._caller_left)
-        self._scope.deadline = trio.current_time() + timeout
+        self._scope.deadline = deadline = trio.current_time() + timeout
         try:
             with self._scope:
                 await self._run(limiter, ledger)
@@ -71,13 +57,16 @@ class Call:
             self._fail(error)
         finally:
             self._caller.unwatch()
+            self._encode_rest()
             self._account(ledger)
 
         if self._finish is None or self._finish is _CALLER_LEFT:
             raise Disconnected
         if self._refusal and not self.has_begun:
             raise self._refusal
-        self._caller.send(self._output + self._responder.end(self._finish))
+        self._delivery.end(self._finish)
+        if self._caller.backlog:
+            await self._deliver_rest(max(deadline, trio.current_time() + limits.STALL_SECONDS))
 
     def interrupt(self, cause: Refused) -> None:
         """End the call: as a refusal if its stream has not begun, else with an error finish."""
@@ -87,21 +76,29 @@ class Call:
             self._scope.cancel()
 
     def feed(self, data: bytes) -> None:
+        """Every token passes here, in a callback of the pump, without waking the call's task."""
         if self._finish:
             return
-        self._last_heard = trio.current_time()
+        self._last_heard, self._has_answered = trio.current_time(), True
+        reply = self._upstream.reply
         try:
-            try:
-                self._upstream.decode(data)
-            finally:
-                self._encode()
-            self._finish = self._upstream.reply.finish
+            self._upstream.decode(data)
+            if not reply.finish:
+                self._delivery.collect()
         except Exception as error:
             self._fail(error)
+        if self._first_token is None and reply.size:
+            self._first_token = self._last_heard - self._began
+        self._finish = self._finish or reply.finish
         if self._finish:
-            self._attention.unpark()
-        elif self._output:
-            self._caller.pump.soon(self._flush)
+            self._wait.cancel()
+        else:
+            self._caller.pump.soon(self._send)
+
+    def _send(self) -> None:
+        self._delivery.send()
+        if self._caller.backlog and (self._delivery.is_over_limit or not self._is_catching_up):
+            self._wait.cancel()
 
     async def _run(self, limiter: Limiter, ledger: Ledger) -> None:
         if not limiter.enter_if_free():
@@ -115,7 +112,8 @@ class Call:
                 await trio.lowlevel.checkpoint_if_cancelled()
                 self._begin(ledger)
                 await self._upstream.start(self)
-                await self._follow()
+                while not self._finish:
+                    await (self._hold_back() if self._delivery.is_over_limit else self._follow())
             finally:
                 self._upstream.close()
         finally:
@@ -124,40 +122,62 @@ class Call:
     def _begin(self, ledger: Ledger) -> None:
         request = self._request
         request.messages, request.tools = [], None  # they keep the whole body alive, and the source has its own copy
-        self._reply = self._upstream.reply
         self._began = self._last_heard = trio.current_time()
         self._entry = ledger.begin(request.provider, request.model, request.purpose)
-        self._caller.send(self._responder.begin(self._reply))
+        self._delivery.begin(self._upstream.reply)
         journal.trace(f"call {self._label} starts")
 
     async def _follow(self) -> None:
-        """Pause the provider while the caller is behind, and enforce the idle timeout. Tokens do not wake this task."""
-        while not self._finish:
-            if self._caller.backlog:
-                self._upstream.pause()
-                await self._caller.drain()
-                self._last_heard = trio.current_time()
-                self._upstream.resume()
-            elif (deadline := self._last_heard + self.provider.idle_timeout) <= trio.current_time():
-                raise CallFailed(explained("TIMEOUT"))
-            else:
-                with trio.move_on_at(deadline):
-                    await self._attention.park()
+        """Serve a caller that is behind, and enforce the idle timeout."""
+        due = min(self._last_heard + self.provider.idle_timeout, trio.current_time() + _KEEP_ALIVE_SECONDS)
+        self._is_catching_up = bool(self._caller.backlog)
+        with trio.move_on_at(due) as self._wait:
+            await (self._catch_up() if self._is_catching_up else trio.sleep_forever())
+        if self._finish or (now := trio.current_time()) < due:
+            return
+        if now > due + _OVERSLEPT_SECONDS:  # the daemon was suspended, and has yet to read what came meanwhile
+            self._last_heard = now
+        elif now >= self._last_heard + self.provider.idle_timeout:
+            raise CallFailed(explained("TIMEOUT"))
+        elif self._has_answered:
+            self._delivery.keep_alive()
 
-    def _encode(self) -> None:
-        output = self._responder.flush()
-        self._size += len(output)
-        if max(self._size, self._upstream.reply.size) > limits.REPLY_BYTES - limits.ROOM_FOR_FINISH:
-            raise over_limit("The reply", limits.REPLY_BYTES)
-        if self._first_token is None and output:
-            self._first_token = self._last_heard - self._began
-        self._output += output
+    async def _catch_up(self) -> None:
+        await self._delivery.drain()
+        self._delivery.encode()
+        self._delivery.send()
 
-    def _flush(self) -> None:
-        self._caller.send(self._output)
-        self._output = b""
-        if self._caller.backlog:
-            self._attention.unpark()
+    async def _hold_back(self) -> None:
+        """Pause the provider while the caller's backlog is past its limits."""
+        self._upstream.pause()
+        try:
+            with trio.CancelScope() as self._wait:
+                await self._catch_up()
+        except Stalled:
+            self._upstream.reply.take()
+            raise CallFailed(explained("READER_STALLED")) from None
+        self._last_heard = trio.current_time()
+        self._upstream.resume()
+
+    def _encode_rest(self) -> None:
+        """Before the call is recorded, since this can still find the reply over a limit."""
+        try:
+            if self._finish is not _CALLER_LEFT:
+                self._delivery.encode()
+        except Exception as error:
+            self._finish = self._finish if self._finish and self._finish.reason.failure else None
+            self._fail(error)
+
+    async def _deliver_rest(self, deadline: float) -> None:
+        cause = "had not read its reply by the call's time limit"
+        try:
+            with trio.move_on_at(deadline):
+                await self._delivery.drain()
+                return
+        except Stalled:
+            cause = "stopped reading, with its backlog over the limit"
+        journal.warning(f"call {self._label}: dropped the caller, which {cause}")
+        raise Disconnected
 
     def _caller_left(self) -> None:
         self._finish = self._finish or _CALLER_LEFT
@@ -179,7 +199,7 @@ class Call:
             outcome = "cancelled"
         elif failure := finish.reason.failure:
             outcome, code = "failed", failure.code
-        usage = self._reply.usage if self._reply else None
+        usage = self._delivery.reply.usage if self._delivery.reply else None
         if finish is not _CALLER_LEFT:
             self.provider.record(finish.reason.failure)
         if self._entry:

@@ -87,7 +87,7 @@ _EXPLANATIONS = {
     "UNSUPPORTED_OPTION": "DSH's adapter for this provider does not support an option of the request, such as `stop`.",
     "ABORTED": "The call was cancelled.",
     "HTTP_404": "The provider knows no such model or address. Check the model's id and the base URL.",
-    "READER_STALLED": "The reply was cut off, because the caller stopped reading it.",
+    "READER_STALLED": "The reply was cut off, because the caller fell too far behind and stopped reading it.",
     PROVIDER_CHANGED: "The provider's settings or key changed while the call ran. Send it again.",
 }
 

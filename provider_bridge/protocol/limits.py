@@ -13,5 +13,7 @@ CHUNK_BYTES = 16 * MIB
 REPLY_BYTES = 128 * MIB
 ROOM_FOR_FINISH = 4096  # kept free of the two limits above
 WAITING_CALLS = 256
+BACKLOG_BYTES = 16 * MIB  # of one reply, that its reader has yet to take
+ALL_BACKLOG_BYTES = 128 * MIB
 STALL_SECONDS = 60.0
 LARGEST_INTEGER = 2**53 - 1  # JavaScript reads no larger one exactly

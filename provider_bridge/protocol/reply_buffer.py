@@ -20,5 +20,9 @@ class ReplyBuffer(ABC):
         self.finish = Finish(reason)
 
     @abstractmethod
+    def backlog(self) -> int:
+        """About how many bytes of memory `take` would free."""
+
+    @abstractmethod
     def take(self) -> object:
         """What was written since the last time."""

@@ -25,6 +25,9 @@ from provider_bridge.protocol.failures import failed, over_limit
 from provider_bridge.protocol.records import ABSENT, whole_characters
 from provider_bridge.protocol.reply_buffer import ReplyBuffer
 
+_CHUNK_OVERHEAD_BYTES = 128
+_MERGED_CHARACTERS = 4096  # a delta grows no further, since each merge copies it
+
 
 class OpenBlock:
     """A block that is still being written."""
@@ -50,6 +53,7 @@ class ReplyWriter(ReplyBuffer):
         self._call_ids: set[str] = set()
         self._unsent: list[OpenBlock] = []
         self._chunks: list[Chunk] = []
+        self._size_taken = 0
 
     def open(self, block_type: BlockType) -> OpenBlock:
         self._merge_fresh()
@@ -117,9 +121,13 @@ class ReplyWriter(ReplyBuffer):
         self.size += len(state)
         self.finish = Finish(Reason(kind), state)
 
+    def backlog(self) -> int:
+        self._merge_fresh()
+        return self.size - self._size_taken + len(self._chunks) * _CHUNK_OVERHEAD_BYTES
+
     def take(self) -> list[Chunk]:
         self._merge_fresh()
-        chunks, self._chunks = self._chunks, []
+        chunks, self._chunks, self._size_taken = self._chunks, [], self.size
         return chunks
 
     def _merge_fresh(self) -> None:
@@ -141,12 +149,24 @@ class ReplyWriter(ReplyBuffer):
         if len(block.content) > limits.CHUNK_BYTES:
             raise over_limit("A block of the reply", limits.CHUNK_BYTES)
         if block.type != "tool-call":
-            if text:
+            if text and not (self._chunks and self._extend_last_delta(block, text)):
                 self._chunks.append((TextDelta if block.type == "text" else ReasoningDelta)(block.index, text))
         elif block.call_id and block.sent < len(block.content):  # a delta needs the id, so it waits for one
-            name = whole_characters(block.name) if block.name and not block.sent else None
-            self._chunks.append(ToolCallDelta(block.index, block.call_id, block.content[block.sent :].decode(), name))
+            text = block.content[block.sent :].decode()
+            if not (self._chunks and self._extend_last_delta(block, text)):
+                name = whole_characters(block.name) if block.name and not block.sent else None
+                self._chunks.append(ToolCallDelta(block.index, block.call_id, text, name))
             block.sent = len(block.content)
+
+    def _extend_last_delta(self, block: OpenBlock, text: str) -> bool:
+        """Keeps the backlog of a reader that is behind compact."""
+        last = self._chunks[-1]
+        if not isinstance(last, (TextDelta, ReasoningDelta, ToolCallDelta)) or last.index != block.index:
+            return False
+        field = "arguments_delta" if block.type == "tool-call" else "text"
+        if fits := len(getattr(last, field)) < _MERGED_CHARACTERS:
+            setattr(last, field, getattr(last, field) + text)
+        return fits
 
 
 def _encode_leniently(value: object) -> msgspec.Raw:

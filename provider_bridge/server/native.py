@@ -69,6 +69,9 @@ class NativeResponder:
     def flush(self) -> bytes:
         return self._encode(self._reply.take()) if self._reply else b""
 
+    def keep_alive(self) -> bytes:
+        return b""
+
     def end(self, finish: Finish) -> bytes:
         before = self._opening if self._reply is None else b""
         return before + self._encode(last_chunks(finish, self._reply.usage if self._reply else None)) + self._closing

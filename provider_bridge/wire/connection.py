@@ -8,17 +8,21 @@ from contextlib import suppress
 import trio
 
 from provider_bridge.protocol import limits
-from provider_bridge.wire.pump import READ, Pump
+from provider_bridge.wire.pump import CLOSED, READ, Pump
 from provider_bridge.wire.turns import give_way
 
 _READ_BYTES = 120 * 1024  # below the size at which each allocation becomes a system call
 _READS_A_TURN = 16
 _LINGER_SECONDS = 5.0
-_CLOSED = -1
+_NO_FD = -1
 
 
 class Disconnected(Exception):
-    """The peer closed, or made no progress for too long."""
+    """The peer is gone."""
+
+
+class Stalled(Disconnected):
+    """The peer made no progress for too long."""
 
 
 class Connection:
@@ -27,7 +31,6 @@ class Connection:
         self._socket = sock
         self._fd = sock.fileno()
         self.pump = pump
-        self._read_ahead = b""
         self._reads = 0
         self.backlog: deque[memoryview] = deque()
 
@@ -41,15 +44,14 @@ class Connection:
             return b""
 
     async def receive(self, timeout: float | None = None) -> bytes:
-        if self._read_ahead:
-            data, self._read_ahead = self._read_ahead, b""
-            return data
         self._reads += 1
         if self._reads % _READS_A_TURN == 0:
             await give_way()
+        is_late = False
         while (received := self.receive_now()) is None:
-            if not await self._wait(trio.lowlevel.wait_readable, timeout or limits.STALL_SECONDS):
-                break
+            if is_late:  # only after one more try, since it may be the daemon that was suspended
+                raise Stalled
+            is_late = not await self._wait(trio.lowlevel.wait_readable, timeout)
         if not received:
             raise Disconnected
         return received
@@ -70,20 +72,21 @@ class Connection:
         else:
             self.backlog += map(memoryview, pieces)
 
-    async def drain(self) -> None:
-        had_its_time = False
+    async def drain(self, timeout: float | None = None) -> None:
+        """`timeout` is for any progress at all."""
+        is_late = False
         while self.backlog:
             try:
                 sent = self._socket.send(self.backlog[0])
             except BlockingIOError:
-                if had_its_time:
-                    raise Disconnected from None
+                if is_late:
+                    raise Stalled from None
                 # A socket is "writable" only once it is mostly empty, so a slow reader's progress shows in a send.
-                had_its_time = not await self._wait(trio.lowlevel.wait_writable, limits.STALL_SECONDS)
+                is_late = not await self._wait(trio.lowlevel.wait_writable, timeout)
                 continue
             except OSError:
                 raise Disconnected from None
-            had_its_time = False
+            is_late = False
             if rest := self.backlog.popleft()[sent:]:
                 self.backlog.appendleft(rest)
 
@@ -103,28 +106,27 @@ class Connection:
         self.pump.unwatch(self._fd)
 
     def watch_for_close(self, on_close: Callable[[], None]) -> None:
-        def on_readable(_events: int) -> None:
-            if self.has_closed():
-                self.unwatch()
-                on_close()
+        def on_event(_events: int) -> None:
+            self.unwatch()
+            on_close()
 
-        self.watch(on_readable)
+        self.pump.watch(self._fd, CLOSED, on_event)
 
     def has_closed(self) -> bool:
-        """Keeps a little of any request sent early for `receive`; a peer that sends more counts as gone."""
-        data = self.receive_now()
-        self._read_ahead += data or b""
-        return data == b"" or len(self._read_ahead) > limits.MIB
+        try:
+            return not self._socket.recv(1, socket.MSG_PEEK)
+        except OSError as error:
+            return not isinstance(error, BlockingIOError)
 
     def close(self) -> None:
-        if self._fd != _CLOSED:
+        if self._fd != _NO_FD:
             self.unwatch()
             trio.lowlevel.notify_closing(self._fd)
             self._socket.close()
-            self._fd = _CLOSED  # the number may soon be another connection's
+            self._fd = _NO_FD  # the number may soon be another connection's
 
-    async def _wait(self, until_ready: Callable[[int], Awaitable[None]], timeout: float) -> bool:
-        with trio.move_on_after(timeout), suppress(trio.ClosedResourceError):
+    async def _wait(self, until_ready: Callable[[int], Awaitable[None]], timeout: float | None) -> bool:
+        with trio.move_on_after(timeout or limits.STALL_SECONDS), suppress(trio.ClosedResourceError):
             await until_ready(self._fd)
             return True
         return False

@@ -4,13 +4,15 @@ Waking a trio task for each token would cost more than all other work on it. So 
 here, and a token goes from the provider's socket to the caller's without an await.
 """
 
-import selectors
+import select
 from collections.abc import Callable
+from contextlib import suppress
 
 import trio
 
-READ = selectors.EVENT_READ
-WRITE = selectors.EVENT_WRITE
+READ = select.EPOLLIN
+WRITE = select.EPOLLOUT
+CLOSED = select.EPOLLRDHUP  # seen without reading what the peer sent before it closed
 
 _CROWD = 8  # with this many busy streams, tokens wait to share a wake-up
 _SHARED_WAKE_UP_SECONDS = 0.0038  # the system rounds a wait up to whole milliseconds, and it must stay under 5
@@ -19,26 +21,27 @@ _BUSY_SECONDS = 0.1
 
 class Pump:
     def __init__(self) -> None:
-        self._selector = selectors.DefaultSelector()
+        self._epoll = select.epoll()
         self._callbacks: dict[int, Callable[[int], None]] = {}
         self._last_ready: dict[int, float] = {}
         self._queue: list[Callable[[], None]] | None = None  # None between rounds
 
     def watch(self, fd: int, events: int, callback: Callable[[int], None]) -> None:
         """Call `callback(events)` whenever `fd` is ready. It must not block or raise."""
-        (self._selector.modify if fd in self._callbacks else self._selector.register)(fd, events)
+        (self._epoll.modify if fd in self._callbacks else self._epoll.register)(fd, events)
         self._callbacks[fd] = callback
 
     def unwatch(self, fd: int) -> None:
         if self._callbacks.pop(fd, None):
-            self._selector.unregister(fd)
+            with suppress(OSError):  # libcurl may have closed it already
+                self._epoll.unregister(fd)
             self._last_ready.pop(fd, None)
 
     def soon(self, work: Callable[[], None]) -> None:
         """Do `work` when this round's earlier work is done, before any task runs.
 
-        So a crowd's tokens are all read, then all translated, then all written. Taking each through alone would
-        find the caches emptied by the system calls between.
+        Many streams' tokens are then all read, all translated and all written in turn, which keeps the CPU's caches
+        warm between the system calls.
         """
         if self._queue is None:
             work()
@@ -46,18 +49,18 @@ class Pump:
             self._queue.append(work)
 
     async def run(self) -> None:
-        fileno = self._selector.fileno()
+        fileno = self._epoll.fileno()
         while True:
             await trio.lowlevel.wait_readable(fileno)
             while self._serve_ready(began := trio.current_time()) and self._is_crowded(began):
                 await trio.sleep_until(began + _SHARED_WAKE_UP_SECONDS)
 
     def _serve_ready(self, now: float) -> bool:
-        ready = self._selector.select(0)
+        ready = self._epoll.poll(0, len(self._callbacks) + 1)
         self._queue = []
-        for key, events in ready:
-            if callback := self._callbacks.get(key.fd):  # an earlier callback may have unwatched it
-                self._last_ready[key.fd] = now
+        for fd, events in ready:
+            if callback := self._callbacks.get(fd):  # an earlier callback may have unwatched it
+                self._last_ready[fd] = now
                 callback(events)
         for work in self._queue:  # which may add to the queue
             work()

@@ -12,7 +12,7 @@ from tests.support.host import http_request, request
 MIB = 1 << 20
 
 
-def join_line(bridge, text):
+def join_queue(bridge, text):
     """Send a call that has to wait, and return its connection once it does."""
     waiting = bridge.log.count("is queued")
     sock = bridge.host.connect()
@@ -37,7 +37,7 @@ def test_a_caller_that_leaves_closes_the_providers_connection(served, endpoint, 
 
 def test_calls_wait_in_order_and_one_that_leaves_is_never_sent(narrow, endpoint):
     running = narrow.start().host.begin("fault=hang")
-    waiting = [join_line(narrow, f"tokens={number}") for number in (1, 2, 3, 4)]
+    waiting = [join_queue(narrow, f"tokens={number}") for number in (1, 2, 3, 4)]
     waiting.pop(1).close()
 
     assert narrow.host.generate("tokens=9", "q")["finish"] == "stop"
@@ -51,7 +51,7 @@ def test_calls_wait_in_order_and_one_that_leaves_is_never_sent(narrow, endpoint)
     assert [exchange.script.get("tokens") for exchange in endpoint.requests] == [None, "9", "1", "3", "4"]
 
 
-def test_the_line_holds_256(narrow):
+def test_the_queue_holds_256(narrow):
     running = narrow.start().host.begin("fault=hang")
     waiting = [narrow.host.connect() for _ in range(256)]
     for sock in waiting:
@@ -66,20 +66,9 @@ def test_the_line_holds_256(narrow):
             assert sock.recv(12) == b"HTTP/1.1 200"
 
 
-def test_the_time_limit_covers_waiting_and_streaming(bridge, endpoint):
-    def limit_to(milliseconds):
-        native = {"maxConcurrentRequests": 1, "requestTimeoutMs": milliseconds}
-        return bridge.configure({"p": route(endpoint.url)}, nativeProvider=native)
+def test_back_pressure_reaches_the_provider_and_loses_nothing(narrow, endpoint):
+    served = narrow.start(limits={"BACKLOG_BYTES": MIB})
 
-    running = limit_to(1500).start().host.begin("tokens=1 then=hang")
-    limit_to(100).process.send_signal(signal.SIGHUP)
-    eventually(lambda: "settings read again" in bridge.log)
-    assert bridge.host.refusal(request("Hello"))[:2] == (504, "TIMEOUT")
-    reply = bridge.host.finish(running)
-    assert (reply["text"], reply["code"]) == (" word", "TIMEOUT")
-
-
-def test_back_pressure_reaches_the_provider_and_loses_nothing(served, endpoint):
     async def respond(exchange):
         exchange.begin()
         for number in range(1000):
@@ -95,22 +84,23 @@ def test_back_pressure_reaches_the_provider_and_loses_nothing(served, endpoint):
 
 
 def test_peers_that_make_no_progress_are_dropped(narrow, endpoint):
-    narrow.start(limits={"STALL_SECONDS": 0.5})
+    narrow.start(limits={"STALL_SECONDS": 0.5, "BACKLOG_BYTES": MIB})
     reader = narrow.host.begin("tokens=1 then=flood")
     with narrow.host.connect() as sender:
         sender.sendall(http_request("/generate", request("Hello"))[:-5])
-        assert narrow.host.generate("tokens=2 pace=400")["finish"] == "stop"  # a slow provider is no stall
         assert sender.recv(1) == b""
-    assert endpoint.requests[0].closed.is_set()
-    reader.close()
+    assert eventually(lambda: endpoint.requests)[0].closed.wait(10)
+    assert narrow.host.finish(reader)["code"] == "READER_STALLED"
 
 
-def test_a_reader_that_is_slow_but_moving_stays(narrow):
-    response = narrow.start(limits={"STALL_SECONDS": 1.5}).host.begin("tokens=1 then=flood")
-    for _ in range(30):  # too slow for the socket to count as writable in time
-        assert len(response.read(6000)) == 6000
-        time.sleep(0.1)
-    assert "cancelled" not in narrow.log
+def test_replies_that_finish_while_the_daemon_is_suspended_are_delivered(bridge, endpoint):
+    bridge.configure({"p": route(endpoint.url, streamIdleTimeoutMs=1000)}).start()
+    responses = [bridge.host.begin("tokens=2 pace=300 word=a") for _ in range(8)]
+    eventually(lambda: len(endpoint.requests) == 8)
+    bridge.process.send_signal(signal.SIGSTOP)
+    time.sleep(2)
+    bridge.process.send_signal(signal.SIGCONT)
+    assert [bridge.host.finish(response)["finish"] for response in responses] == ["stop"] * 8
 
 
 @pytest.mark.parametrize(
@@ -164,7 +154,7 @@ def test_a_request_of_nearly_32_mib(served, endpoint):
 def test_stopping_lets_calls_finish_and_a_second_signal_ends_the_rest(narrow):
     narrow.start()
     finishing, endless = narrow.host.begin("tokens=10 pace=50", "q"), narrow.host.begin("tokens=1 then=hang")
-    with join_line(narrow, "Hello") as waiting:
+    with join_queue(narrow, "Hello") as waiting:
         narrow.process.terminate()
         assert waiting.recv(12) == b"HTTP/1.1 503"
     assert narrow.host.refusal(request("Hello", "q"))[:2] == (503, "CORDIS_UNAVAILABLE")

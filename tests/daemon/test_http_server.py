@@ -63,6 +63,13 @@ def test_keep_alive_and_pipelining(served):
         assert [status for status, _ in answers] == [400, 200]
 
 
+def test_a_large_pipelined_request_does_not_cancel_the_one_before(served):
+    first, second = request("tokens=3 pace=100 word=a"), request("x" * 3_000_000 + " tokens=1")
+    with served.host.connect() as sock:
+        sock.sendall(http_request("/generate", first) + http_request("/generate", second, "Connection: close"))
+        assert [read_reply(body)["text"] for _, body in responses(sock)] == [" a a a", " word"]
+
+
 def test_a_chunked_body_after_100_continue(served):
     body = json.dumps(GOOD).encode()
     with served.host.connect() as sock:
