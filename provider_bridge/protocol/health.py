@@ -33,6 +33,7 @@ class Service(Record):
     state: State
     detail: str | None = None
     code: str | None = None  # why it is not ready, for programs
+    version: str | None = None  # of the bundle, for a `dsh` that is ready
     has_whole_list: bool = True  # false while it may have models that the catalog lacks
 
 

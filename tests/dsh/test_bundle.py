@@ -56,7 +56,7 @@ def test_add_use_update_and_remove(bridge, dsh, origin):
         commit_all(repository)
     dsh.run("plugin", "--profile", "web", "update", PACKAGE)
     boot()
-    assert "9.9.9" in bridge.services()["dsh"].detail
+    assert bridge.services()["dsh"].version == "9.9.9"
 
     assert PACKAGE in dsh.run("--profile", "web", "--dump-config")
     dsh.run("plugin", "--profile", "web", "remove", PACKAGE)

@@ -1,6 +1,7 @@
 """One attached DSH: its control connection, and the spare connections that calls take."""
 
 import math
+import re
 from collections.abc import Callable
 
 import trio
@@ -33,6 +34,8 @@ class Attachment:
     def __init__(self, control: Connection, hello: frames.Hello) -> None:
         self.boot = hello.boot
         self.software = hello.software
+        stated = re.match(r"bundle ([^,\s]+)", hello.software)
+        self.bundle_version = stated[1] if stated else None
         self.is_responsive = True
         self._control = control
         self._connections: set[CallConnection] = set()

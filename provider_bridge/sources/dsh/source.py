@@ -56,7 +56,7 @@ class DshLink:
         if self._dsh and self._awaits_list:
             return Service("dsh", "degraded", "DSH is attached, and is listing its providers.", LISTING)
         if self._dsh:
-            return Service("dsh", "ready", self._dsh.software or None)
+            return Service("dsh", "ready", self._dsh.software or None, version=self._dsh.bundle_version)
         detail = "DSH has stopped. Start it again to use its models." if self._awaits_list else "No DSH is attached."
         return Service("dsh", "off", detail, "DSH_NOT_ATTACHED")
 
