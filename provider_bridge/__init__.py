@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from provider_bridge.client.connecting import default_socket_path as default_socket_path
     from provider_bridge.client.conversation import Message as Message
     from provider_bridge.client.conversation import Reply as Reply
+    from provider_bridge.client.conversation import image as image
     from provider_bridge.client.conversation import tool_result as tool_result
     from provider_bridge.client.conversation import user as user
     from provider_bridge.errors import BridgeError as BridgeError
@@ -25,6 +26,7 @@ _HOMES = {
     "BlockingClient": "client.blocking",
     "default_socket_path": "client.connecting",
     "Reply": "client.conversation",
+    "image": "client.conversation",
     "tool_result": "client.conversation",
     "user": "client.conversation",
     "BridgeError": "errors",

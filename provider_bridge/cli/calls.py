@@ -63,9 +63,12 @@ def health(config: str | None, socket: str | None, as_json: bool) -> None:
 @click.argument("prompt", nargs=-1)
 @click.option("-m", "--model", metavar="PROVIDER/MODEL", help="Default: the one in the settings, or the only one.")
 @click.option("-s", "--system", help="A system prompt.")
+@click.option("--image", "images", metavar="FILE", multiple=True, help="Attach a PNG, JPEG, GIF or WebP. Repeatable.")
+@click.option("--schema", metavar="FILE", help="Make the answer JSON that fits this JSON Schema.")
 @click.option("--effort", help="A reasoning effort that the model lists.")
 @click.option("--max-tokens", type=click.IntRange(min=1), help="Cap the length of the reply.")
 @click.option("--reasoning", is_flag=True, help="Show the model's reasoning on standard error.")
+@click.option("--json", "as_json", is_flag=True, help="Print the whole reply as JSON, with its finish and usage.")
 @options.common
 def ask(
     config: str | None,
@@ -73,23 +76,33 @@ def ask(
     prompt: tuple[str, ...],
     model: str | None,
     system: str | None,
+    images: tuple[str, ...],
+    schema: str | None,
     effort: str | None,
     max_tokens: int | None,
     reasoning: bool,
+    as_json: bool,
 ) -> None:
     """Stream a model's answer to PROMPT.
 
     Text piped to standard input goes before PROMPT.
     """
-    from provider_bridge.cli.asking import print_reply, read_prompt
+    from provider_bridge.cli.asking import print_reply, read_message, read_schema, whole_reply
     from provider_bridge.cli.choosing import choose_model
 
     try:
         client = _client(config, socket)
         chosen = choose_model(client, model, config, socket)
-        text = read_prompt(" ".join(prompt))
-        with client.stream(text, model=chosen, system=system, reasoning_effort=effort, max_tokens=max_tokens) as stream:
-            print_reply(stream, reasoning)
+        message, shape = read_message(" ".join(prompt), images), None if schema is None else read_schema(schema)
+        with client.stream(
+            message, model=chosen, system=system, schema=shape, reasoning_effort=effort, max_tokens=max_tokens
+        ) as stream:
+            if as_json:
+                _echo_json(whole_reply(chosen, stream.reply()))
+            else:
+                print_reply(stream, reasoning)
+            if schema and stream.reply().finish == "max-tokens":
+                sys.exit(1)  # JSON that was cut off is of no use to the next program
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
 

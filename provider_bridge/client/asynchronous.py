@@ -8,8 +8,9 @@ from typing import Self, TypeVar, Unpack
 import anyio
 import anyio.lowlevel
 
+from provider_bridge.client.building import Options, Prompt, build_request
 from provider_bridge.client.connecting import BaseClient
-from provider_bridge.client.conversation import Options, Prompt, Reply, build_request
+from provider_bridge.client.conversation import Reply
 from provider_bridge.client.exchange import ANSWER_SECONDS, READ_BYTES, Exchange, Generation, Question, stuck
 from provider_bridge.protocol import frames
 from provider_bridge.protocol.catalog import Catalog, Model
@@ -87,7 +88,7 @@ class Client(BaseClient):
         with self._connection() as sock:  # connecting to a Unix socket does not wait for the other side
             sock.setblocking(False)
             with suppress(ConnectionError):  # the answer says why
-                await _send(sock, memoryview(exchange.request))
+                await _send(sock, memoryview(self._hello + exchange.request))
             while not exchange.is_answered:
                 exchange.receive(await _receive(sock))
             yield sock

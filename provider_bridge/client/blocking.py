@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Self, TypeVar, Unpack
 
+from provider_bridge.client.building import Options, Prompt, build_request
 from provider_bridge.client.connecting import BaseClient
-from provider_bridge.client.conversation import Options, Prompt, Reply, build_request
+from provider_bridge.client.conversation import Reply
 from provider_bridge.client.exchange import ANSWER_SECONDS, READ_BYTES, Exchange, Generation, Question, stuck
 from provider_bridge.protocol import frames
 from provider_bridge.protocol.catalog import Catalog, Model
@@ -63,7 +64,7 @@ class BlockingClient(BaseClient):
         """Leaving the block cancels the call."""
         generation = Generation(build_request(prompt, model, options))
         with self._connection() as sock:
-            _send_and_wait(sock, generation)
+            self._send_and_wait(sock, generation)
             yield BlockingStream(sock, generation)
 
     def complete(self, prompt: Prompt, *, model: str | Model, **options: Unpack[Options]) -> Reply:
@@ -73,15 +74,14 @@ class BlockingClient(BaseClient):
     def _ask(self, question: Question[T]) -> T:
         with self._connection() as sock:
             sock.settimeout(ANSWER_SECONDS)
-            _send_and_wait(sock, question)
+            self._send_and_wait(sock, question)
         return question.answer
 
-
-def _send_and_wait(sock: socket.socket, exchange: Exchange) -> None:
-    with suppress(ConnectionError):  # the answer says why
-        sock.sendall(exchange.request)
-    while not exchange.is_answered:
-        exchange.receive(_receive(sock))
+    def _send_and_wait(self, sock: socket.socket, exchange: Exchange) -> None:
+        with suppress(ConnectionError):  # the answer says why
+            sock.sendall(self._hello + exchange.request)
+        while not exchange.is_answered:
+            exchange.receive(_receive(sock))
 
 
 def _receive(sock: socket.socket) -> bytes:

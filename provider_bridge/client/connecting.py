@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from provider_bridge import private_socket
+from provider_bridge.protocol import frames
 
 
 def default_socket_path() -> str:
@@ -18,8 +19,10 @@ def default_socket_path() -> str:
 class BaseClient:
     """Each call has its own connection, so a client can be shared and needs no closing."""
 
-    def __init__(self, socket_path: str | os.PathLike[str] | None = None) -> None:
+    def __init__(self, socket_path: str | os.PathLike[str] | None = None, *, app: str | None = None) -> None:
+        """Usage is recorded under `app`, which is this program's name unless given."""
         self.socket_path = default_socket_path() if socket_path is None else os.fspath(socket_path)
+        self._hello = frames.record_frame(frames.HELLO, frames.Hello(frames.VERSION, app=app or ""))
 
     @contextmanager
     def _connection(self) -> Iterator[socket.socket]:

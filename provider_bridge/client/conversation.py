@@ -1,32 +1,24 @@
-"""What a program sends and gets back: messages, options and the assembled reply."""
+"""What a program sends and gets back: messages and the assembled reply."""
 
+import base64
 import os
-from collections.abc import Mapping, Sequence
+import re
 from dataclasses import dataclass
-from typing import Any, TypedDict
 
-import msgspec
-
-from provider_bridge.protocol import requests
-from provider_bridge.protocol.blocks import Reasoning, Text, ToolCall, ToolResult
-from provider_bridge.protocol.catalog import Model
+from provider_bridge.protocol import limits, requests
+from provider_bridge.protocol.blocks import Image, MediaType, Reasoning, Text, ToolCall, ToolResult
 from provider_bridge.protocol.chunks import FinishKind, Usage
-from provider_bridge.protocol.failures import malformed
-from provider_bridge.protocol.requests import FromTool, FromUser, Purpose, Request, Tool
+from provider_bridge.protocol.failures import malformed, too_large
+from provider_bridge.protocol.requests import FromTool, FromUser
 
 Message = requests.Message[str]
-Prompt = str | Sequence[Message]
 
-
-class Options(TypedDict, total=False):
-    system: str | None
-    tools: Sequence[Mapping[str, Any]]  # each with name, description and parameters
-    temperature: float | None
-    max_tokens: int | None
-    stop: list[str] | None
-    reasoning_effort: str | None
-    purpose: Purpose | None
-    instance_id: str | None
+_SIGNATURES: dict[MediaType, bytes] = {
+    "image/png": rb"\x89PNG",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8",
+    "image/webp": rb"(?s)RIFF....WEBP",
+}
 
 
 @dataclass(frozen=True)
@@ -48,32 +40,29 @@ class Reply:
         return [block for block in self.message.content if isinstance(block, ToolCall)]
 
 
-def user(text: str) -> Message:
-    return Message(new_message_id(), "user", [Text(text)], FromUser())
+def user(text: str, *images: Image[str]) -> Message:
+    return Message(new_message_id(), "user", [*images, Text(text)], FromUser())
 
 
-def tool_result(call: ToolCall[str], text: str, *, is_error: bool = False) -> Message:
-    result = ToolResult(call.id, [Text(text)], is_error or None)
+def tool_result(call: ToolCall[str], text: str, *images: Image[str], is_error: bool = False) -> Message:
+    result = ToolResult(call.id, [Text(text), *images], is_error or None)
     return Message(new_message_id(), "user", [result], FromTool(call.id))
+
+
+def image(source: str | os.PathLike[str] | bytes) -> Image[str]:
+    """From a file's path, or from its bytes. The type is told by the content, since providers check that."""
+    if isinstance(source, bytes):
+        name, data = "The image", source
+    else:
+        with open(source, "rb") as file:
+            name, data = os.fspath(source), file.read(limits.REQUEST_BYTES + 1)
+    if len(data) > limits.REQUEST_BYTES:
+        raise too_large(name, limits.REQUEST_BYTES)
+    for media_type, signature in _SIGNATURES.items():
+        if re.match(signature, data):
+            return Image(media_type, base64.b64encode(data).decode())
+    raise malformed(f"{name} is not a PNG, JPEG, GIF or WebP image.")
 
 
 def new_message_id() -> str:
     return os.urandom(12).hex()
-
-
-def build_request(prompt: Prompt, model: str | Model, options: Options) -> Request[str]:
-    if isinstance(model, Model):
-        provider, name = model.provider_id, model.model
-    else:
-        provider, _, name = model.partition("/")
-        if not (provider and name):
-            raise malformed("`model` must be spelled provider/model.")
-    fields: dict[str, Any] = {**options, "tools": [_tool(tool) for tool in options.get("tools") or ()] or None}
-    return Request(provider, name, [user(prompt)] if isinstance(prompt, str) else list(prompt), **fields)
-
-
-def _tool(tool: Mapping[str, Any]) -> Tool:
-    try:
-        return msgspec.json.decode(msgspec.json.encode({"description": "", **tool}), type=Tool)
-    except msgspec.ValidationError as error:
-        raise malformed(f"A tool is a mapping of name, description and parameters: {error}") from None

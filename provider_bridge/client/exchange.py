@@ -27,7 +27,7 @@ def stuck() -> DaemonUnavailable:
 
 class Exchange:
     def __init__(self, kind: bytes, payload: bytes) -> None:
-        self.request = frames.HELLO_FRAME + frames.frame(kind, payload)
+        self.request = frames.frame(kind, payload)
         self.is_answered = False
         self._reader = frames.FrameReader()
         self._is_greeted = False

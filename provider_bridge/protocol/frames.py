@@ -34,6 +34,7 @@ class Hello(Record):
     role: Literal["caller", "control", "spare"] = "caller"
     boot: str = ""  # tells one run of the DSH plugin from another
     software: str = ""
+    app: str = ""  # the name that a caller's usage is recorded under
 
 
 class CatalogQuery(Record, forbid_unknown_fields=True):
