@@ -33,8 +33,8 @@ class Service(Record):
     state: State
     detail: str | None = None
     code: str | None = None  # why it is not ready, for programs
-    version: str | None = None  # of the bundle, for a `dsh` that is ready
     has_whole_list: bool = True  # false while it may have models that the catalog lacks
+    version: str | None = None  # of the bundle, for a `dsh` that is ready
 
 
 class Health(Record):

@@ -21,6 +21,8 @@ def control(bridge):
         control.connect(f"{bridge.socket}.up")
         control.sendall(frames.record_frame(frames.HELLO, frames.Hello(frames.VERSION, "control", "boot")))
         assert control.recv(100) == frames.HELLO_FRAME
+        control.sendall(frames.frame(frames.PROVIDERS, b'{"providers":[]}'))
+        eventually(lambda: bridge.services()["dsh"].state == "ready")
         yield control
 
 

@@ -22,8 +22,8 @@ FLASH = "deepseek-v4-flash"
 KEY = "sk-made-up-0123456789abcdef"
 # A daemon's prelude, which shows each DSH provider's `builtin_id` as its detail in health.
 SHOW_BUILTIN_ID = """
-from provider_bridge.sources.dsh.source import DshProvider
-DshProvider.problem = lambda self: self.builtin_id
+from provider_bridge.sources.dsh.source import DshProvider, Problem
+DshProvider.problem = lambda self: self.builtin_id and Problem("BUILT_IN", self.builtin_id)
 """
 
 
