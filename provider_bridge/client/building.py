@@ -1,6 +1,6 @@
 """A call's arguments, made into a request."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypedDict
 
 import msgspec
@@ -13,7 +13,7 @@ from provider_bridge.protocol.failures import malformed
 from provider_bridge.protocol.records import ABSENT, encode
 from provider_bridge.protocol.requests import NamedTool, Purpose, Request, ResponseFormat, Tool
 
-Prompt = str | Message | Sequence[Message | Mapping[str, Any]]
+Prompt = str | Message | Mapping[str, Any] | Sequence[Message | Mapping[str, Any]]
 
 
 class Options(TypedDict, total=False):
@@ -49,16 +49,15 @@ def build_request(prompt: Prompt, model: str | Model, options: Options) -> Reque
         fields["tool_choice"] = NamedTool(str(choice))
     schema, strict, json_mode = (fields.pop(option, None) for option in ("schema", "strict", "json_mode"))
     if schema is not None or json_mode:
-        fields["response_format"] = ResponseFormat(
-            ABSENT if schema is None else msgspec.Raw(encode(schema)), strict=strict
-        )
+        encoded = ABSENT if schema is None else msgspec.Raw(encode(schema))
+        fields["response_format"] = ResponseFormat(encoded, strict=strict)
     return Request(provider, name, _messages(prompt, provider, name), **fields)
 
 
 def _messages(prompt: Prompt, provider: str, model: str) -> list[Message]:
     if isinstance(prompt, str):
         return [user(prompt)]
-    entries = prompt if isinstance(prompt, Sequence) else [prompt]
+    entries: Iterable[Any] = [prompt] if isinstance(prompt, requests.Message | Mapping) else prompt
     return [
         entry if isinstance(entry, requests.Message) else from_dict(entry, number, provider, model)
         for number, entry in enumerate(entries)
