@@ -9,9 +9,9 @@ import sys
 import click
 
 from provider_bridge import __version__
-from provider_bridge.cli import bundle, calls, host, options, running, service, serving, settings, usage
+from provider_bridge.cli import bundle, calls, host, options, providers, running, service, serving, settings, usage
 
-_GROUPS = (serving, calls, running, service, usage, settings, host, bundle)
+_GROUPS = (serving, providers, calls, running, service, usage, settings, host, bundle)
 COMMANDS = [command for group in _GROUPS for command in group.COMMANDS]
 
 

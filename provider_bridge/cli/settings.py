@@ -63,18 +63,13 @@ def _socket_problem(path: str | None) -> str | None:
 @options.common
 def init(kind: str, config: str | None, socket: str | None) -> None:
     """Write a starter config file, by default for Ollama."""
-    import os
     import shlex
 
-    from provider_bridge import private_socket
     from provider_bridge.errors import BridgeError
     from provider_bridge.settings import paths, starters
     from provider_bridge.settings.keys import Keys
     from provider_bridge.settings.load import config_path
 
-    if socket is not None:
-        socket = os.path.expanduser(socket)
-        private_socket.check_spelling(socket)
     notices.warn_if_service_reads_another(config)
     path, starter = config_path(config), starters.STARTERS[kind]
     if not starters.create(path, starters.config_text(kind, socket)):

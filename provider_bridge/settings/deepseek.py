@@ -47,10 +47,9 @@ def official_route(route_id: str, url: Value, key: Value, extra_model: str | Non
     )
 
 
-def declared_route() -> dict[str, object]:
+def declared_route(url: Value) -> dict[str, object]:
     """The same route as an entry of `model.providers`, since `provider: deepseek` stops Libre WebUI."""
-    unset = Value("default", ("model", "baseUrl"))
-    route = official_route(ROUTE, endpoint(unset), unset, None)
+    route = official_route(ROUTE, endpoint(url), Value("default"), None)
     models = [
         {
             "id": m.id,

@@ -1,4 +1,4 @@
-"""Changing one value in someone else's YAML, and no other character.
+"""Changing or removing one value in someone else's YAML, and no other character.
 
 PyYAML says where each node is, and the new text is spliced in there. The result is then read again, and stands only
 if it means what the old text did plus the change. That catches anchors, merge keys and layouts unforeseen here.
@@ -30,14 +30,37 @@ def block(data: object) -> str:
 def with_value(text: str, path: Path, keys: KeyPath, value: object) -> str:
     """The text with `value` at `keys`. A missing mapping is added, and the index just past an array's end appends."""
     before = yaml_file.parse(text, path).plain()
-    wanted = _changed(before, keys, value)
+    wanted = _changed(before, keys, _as_read(value))
     if wanted == before:
         return text
     body = text.removeprefix(_BOM)
     edited = _Splicer(body).set(yaml_file.compose(body, path), keys, value)
+    return text.removesuffix(body) + _verified(edited, path, wanted)
+
+
+def without(text: str, path: Path, keys: tuple[str, ...]) -> str:
+    """The text without the entry at `keys`, and without any heading that held nothing else."""
+    body = text.removeprefix(_BOM)
+    edited, depth, is_emptied = _Splicer(body).delete(yaml_file.compose(body, path), keys)
+    before = yaml_file.parse(text, path).plain()
+    wanted = _changed(before, keys[: depth - 1], None) if is_emptied else _dropped(before, keys[:depth])
+    return text.removesuffix(body) + _verified(edited, path, wanted)
+
+
+def _dropped(data: Any, keys: tuple[str, ...]) -> object:
+    step, rest = keys[0], keys[1:]
+    return data | {step: _dropped(data[step], rest)} if rest else {k: v for k, v in data.items() if k != step}
+
+
+def _as_read(value: object) -> object:
+    """Numbers and booleans are read as text."""
+    return yaml_file.parse(block([value]), Path()).plain()[0]
+
+
+def _verified(edited: str, path: Path, wanted: object) -> str:
     try:
         if yaml_file.parse(edited, path).plain() == wanted:
-            return text.removesuffix(body) + edited
+            return edited
     except SettingsError:
         pass
     raise UnsafeEdit("an anchor, a merge key or its layout would make the change reach other values")
@@ -85,6 +108,37 @@ class _Splicer:
                 return self._replace(child, added)
             node = child
         raise UnsafeEdit("a mapping or an array is in the value's place")
+
+    def delete(self, root: yaml.Node | None, keys: tuple[str, ...]) -> tuple[str, int, bool]:
+        """The new text, how many of the keys lead to what was cut, and whether that left a block with no value."""
+        trail: list[tuple[Any, Any, Any]] = []
+        parent = root
+        for step in keys:
+            key, child = self._child(parent, step) if isinstance(parent, yaml.MappingNode) else (None, None)
+            if not key:
+                raise UnsafeEdit("the entry comes from a merge key")
+            trail.append((parent, key, child))
+            parent = child
+        mapping, key, child = trail.pop()
+        if self._is_flow(mapping):
+            return self._delete_from_flow(mapping, key, child), len(keys), False
+        end = self._line_end(self._last_token(child.end_mark.index).end_mark.index)
+        while (
+            trail
+            and len(mapping.value) == 1
+            and "#" not in self._text[trail[-1][1].end_mark.index : key.start_mark.index]
+        ):
+            mapping, key, _ = trail.pop()
+        start = key.start_mark.index - key.start_mark.column
+        return self._splice(start, end, ""), len(trail) + 1, len(mapping.value) == 1
+
+    def _delete_from_flow(self, mapping: yaml.Node, key: yaml.Node, child: yaml.Node) -> str:
+        """With the comma after it, or else the one before."""
+        index = mapping.value.index((key, child))
+        if index + 1 < len(mapping.value):
+            return self._splice(key.start_mark.index, mapping.value[index + 1][0].start_mark.index, "")
+        start = mapping.value[index - 1][1].end_mark.index if index else key.start_mark.index
+        return self._splice(start, child.end_mark.index, "")
 
     @staticmethod
     def _child(node: yaml.Node, step: str | int) -> tuple[yaml.Node | None, yaml.Node | None]:

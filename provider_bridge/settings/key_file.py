@@ -25,7 +25,7 @@ def read_key_file(path: str) -> KeyFile:
     try:
         # Non-blocking, since opening a named pipe would wait for a writer.
         with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
-            return _refused(os.fstat(file.fileno()), path) or _parse(file.read().decode("utf-8-sig"), path)
+            return _refused(os.fstat(file.fileno()), path) or parse_keys(file.read().decode("utf-8-sig"), path)
     except (FileNotFoundError, NotADirectoryError):
         return KeyFile()
     except OSError as error:
@@ -52,7 +52,7 @@ def _leading_names(text: str) -> set[str]:
     return set(re.findall(rf"(?m)^[ \t]*(?:export[ \t]+)?({_NAME})", text))
 
 
-def _parse(text: str, path: str) -> KeyFile:
+def parse_keys(text: str, path: str) -> KeyFile:
     from dotenv.parser import parse_stream
 
     found = KeyFile()

@@ -1,6 +1,7 @@
 """API keys: from keys.env, else from the environment. The file comes first so that a rotation needs no restart."""
 
 import os
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from provider_bridge.apis.routes import Route
@@ -19,9 +20,10 @@ class KeySource(NamedTuple):
 class Keys:
     """The keys as they were when this was made, so that they stay paired with the config file of that moment."""
 
-    def __init__(self) -> None:
+    def __init__(self, unsaved: Mapping[str, str] = {}) -> None:
         self.path = str(paths.keys_file())
         self._file = read_key_file(self.path)
+        self._file.values |= unsaved
         self._kept: dict[str, str | None] = {}  # by route
         self.problem = self._file.refusal or self._file.line_error
         self.warnings = self._file.warnings

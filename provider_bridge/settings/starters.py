@@ -5,9 +5,11 @@ import textwrap
 from pathlib import Path
 from typing import NamedTuple
 
+from provider_bridge import private_socket
 from provider_bridge.errors import BridgeError
 from provider_bridge.settings import deepseek
 from provider_bridge.settings.editing import block
+from provider_bridge.settings.values import Value
 from provider_bridge.settings.yaml_file import socket_section
 
 
@@ -24,6 +26,8 @@ _HEAD = """\
 # Never put a key here: apiKeyEnv names one, and keys.env holds it.
 
 """
+
+KEYS_HEADING = "# API keys for provider-bridge, one NAME=value a line. Keep this file private (mode 0600).\n"
 
 _OLLAMA = """\
 model:
@@ -82,16 +86,27 @@ STARTERS = {
 }
 
 
+def heading(socket: str | None) -> str:
+    """How a new config file starts."""
+    if socket is None:
+        return _HEAD
+    socket = os.path.expanduser(socket)
+    private_socket.check_spelling(socket)
+    return _HEAD + socket_section(socket) + "\n"
+
+
 def config_text(kind: str, socket: str | None) -> str:
-    starter, native = STARTERS[kind], socket_section(socket) + "\n" if socket else ""
+    starter = STARTERS[kind]
     section = starter.model_section
     if kind == "deepseek":
-        section += textwrap.indent(block({kind: deepseek.declared_route()}), "    ")
-    return _HEAD + native + section + _TAIL.format(route=kind, model=starter.sample_model)
+        section += textwrap.indent(
+            block({kind: deepseek.declared_route(Value("default", ("model", "baseUrl")))}), "    "
+        )
+    return heading(socket) + section + _TAIL.format(route=kind, model=starter.sample_model)
 
 
 def keys_text(key_name: str) -> str:
-    return f"# API keys for provider-bridge, one NAME=value a line. Keep this file private (mode 0600).\n{key_name}=\n"
+    return f"{KEYS_HEADING}{key_name}=\n"
 
 
 def create(path: Path, text: str) -> bool:

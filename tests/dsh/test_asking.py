@@ -6,7 +6,7 @@ from tests.support.bridge import eventually, route
 def test_ask_names_a_stopped_dsh_and_completes_no_name(bridge, attached, endpoint):
     bridge.configure({"p": route(endpoint.url, models=[{"id": "mine"}])}).client.reload()
     assert bridge.run("ask", "-m", "mine", "Hello").returncode == 0
-    attached.stop()
+    attached.kill()
     eventually(lambda: bridge.services()["dsh"].state == "off")
     for name in ("mine", "a/m"):
         refused = bridge.run("ask", "-m", name, "Hello")

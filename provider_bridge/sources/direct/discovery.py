@@ -1,5 +1,8 @@
 """Asking an endpoint which models it has, which costs no tokens."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
 import trio
 
 from provider_bridge import apis
@@ -10,8 +13,21 @@ from provider_bridge.protocol.failures import CallFailed, explained, over_limit
 from provider_bridge.sources.direct.curl_options import transport_failure
 from provider_bridge.sources.direct.endpoint import Endpoint
 from provider_bridge.sources.direct.transport import Transfer, Transport
+from provider_bridge.wire.pump import Pump
 
 _TIMEOUT_SECONDS = 10
+
+
+@asynccontextmanager
+async def running_transport() -> AsyncIterator[Transport]:
+    """For a command that reaches providers itself, without the daemon."""
+    pump = Pump()
+    transport = Transport(pump)
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(pump.run)
+        nursery.start_soon(transport.run)
+        yield transport
+        nursery.cancel_scope.cancel()
 
 
 async def list_models(transport: Transport, endpoint: Endpoint) -> list[RouteModel]:

@@ -1,0 +1,122 @@
+"""A change to the config file and keys.env. It is made and checked in memory, and saved whole or not at all."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from provider_bridge import atomic
+from provider_bridge.apis.routes import Route
+from provider_bridge.errors import BridgeError, SettingsError
+from provider_bridge.settings import editing, paths, starters, yaml_file
+from provider_bridge.settings.key_file import parse_keys, read_key_file
+from provider_bridge.settings.load import config_path, resolve
+from provider_bridge.settings.values import Value
+
+_ROUTES = ("model", "providers")
+
+
+class Draft:
+    def __init__(self, config: str | None, socket: str | None) -> None:
+        self.config_file, self.keys_file = config_path(config), paths.keys_file()
+        found = read_key_file(str(self.keys_file))
+        if problem := found.refusal or found.line_error:
+            raise SettingsError(problem, fix=found.fix)
+        self.saved_keys = found.values
+        self._socket = socket
+        self._on_disk = {path: _read(path) for path in (self.keys_file, self.config_file)}
+        self._texts: dict[Path, str] = {}  # of the files that change
+        self._config_text = self._on_disk[self.config_file] or starters.heading(socket)
+        self._root = yaml_file.parse(self._config_text, self.config_file)
+        self.settings = resolve(self._root, self.config_file, socket)
+
+    @property
+    def declared(self) -> dict[str, Value]:
+        """The entries of `model.providers` before the change, served or not."""
+        return self._root["model"]["providers"].mapping()
+
+    def users_of(self, key_name: str) -> set[str]:
+        """The routes that name this key, or would if they were served."""
+        skipped = {name for name, entry in self.declared.items() if entry["apiKeyEnv"].content == key_name}
+        return skipped | {route.id for route in self.settings.routes.values() if route.api_key_env == key_name}
+
+    def set_route(self, name: str, entry: dict[str, object]) -> Route:
+        """Returns the route as the daemon will read it."""
+        try:
+            text = editing.with_value(self._config_text, self.config_file, (*_ROUTES, name), entry)
+        except editing.UnsafeEdit as cause:
+            raise self._unsafe(cause) from None
+        settings = resolve(yaml_file.parse(text, self.config_file), self.config_file, self._socket)
+        route = settings.routes.get(name)
+        if not route:
+            raise SettingsError(settings.skipped_routes.get(name, "model.provider is `none`, so no route is served."))
+        for key, setting, value in (
+            ("baseURL", "baseUrl", route.base_url),
+            ("apiKeyEnv", "apiKeyEnv", route.api_key_env),
+        ):
+            if value != entry.get(key):
+                raise SettingsError(f"model.route is {name}, so model.{setting} would apply to it. Remove that first.")
+        self._texts[self.config_file] = text
+        return route
+
+    def remove_route(self, name: str) -> None:
+        try:
+            self._texts[self.config_file] = editing.without(self._config_text, self.config_file, (*_ROUTES, name))
+        except editing.UnsafeEdit as cause:
+            raise self._unsafe(cause) from None
+
+    def add_key(self, key_name: str, key: str, route: str) -> None:
+        text = self._on_disk[self.keys_file] or starters.KEYS_HEADING
+        newline = "\r\n" if "\r\n" in text else "\n"
+        value = key if re.fullmatch(r"[\w.:/+=-]+", key) else "'" + re.sub(r"(['\\])", r"\\\1", key) + "'"
+        text += newline * (not text.endswith("\n")) + f"{key_name}={value}{_mark(route)}{newline}"
+        self._set_keys(text, self.saved_keys | {key_name: key})
+
+    def remove_key(self, key_name: str, route: str) -> bool:
+        """Only one that `add_key` saved, because a key may be hard to get again."""
+        line = rf"(?m)^{re.escape(key_name)}=.*{re.escape(_mark(route))}\r?$\n?"
+        text, count = re.subn(line, "", self._on_disk[self.keys_file] or "")
+        if count:
+            self._texts[self.keys_file] = text
+        return bool(count)
+
+    def save(self) -> None:
+        """The config file goes last: until it is in place, a new key is one that no route names."""
+        for path, text in self._on_disk.items():
+            if _read(path) != text:
+                raise BridgeError(f"{path} was edited in the meantime, so nothing was changed. Try again.")
+        written = []
+        try:
+            for path in filter(self._texts.__contains__, self._on_disk):
+                path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                atomic.replace(path, self._texts[path])
+                written.append(path)
+        except BaseException as error:
+            for done in written:
+                self._restore(done)
+            if isinstance(error, OSError):
+                raise BridgeError(f"{path}: cannot be written: {error.strerror}. Nothing was changed.") from None
+            raise
+
+    def _set_keys(self, text: str, meant: dict[str, str]) -> None:
+        if parse_keys(text.removeprefix("\ufeff"), str(self.keys_file)).values != meant:
+            raise BridgeError(f"The key cannot be written to {self.keys_file} so that it reads back the same.")
+        self._texts[self.keys_file] = text
+
+    def _restore(self, path: Path) -> None:
+        with suppress(OSError):
+            if (text := self._on_disk[path]) is None:
+                path.unlink()
+            else:
+                atomic.replace(path, text)
+
+    def _unsafe(self, cause: editing.UnsafeEdit) -> BridgeError:
+        return BridgeError(f"{self.config_file} needs editing by hand, because {cause}.")
+
+
+def _read(path: Path) -> str | None:
+    return yaml_file.read_text(path) if os.path.lexists(path) else None
+
+
+def _mark(route: str) -> str:
+    return f"  # provider-bridge add {route}"
