@@ -1,6 +1,5 @@
 """The bundle in DSH's profiles, and the link from a running DSH."""
 
-import re
 from collections.abc import Iterator
 
 from provider_bridge.findings import Finding, fault, ok, warning
@@ -62,8 +61,7 @@ def _check_link(target: Target, link: Service, daemon_version: str) -> Finding:
         return fault("dsh", f"{link.detail} Or find it, and stop it.", "pgrep -af dsh")
     if link.state != "ready":
         return fault("dsh", f"{link.detail} Renew the bundle, and restart DSH.", install)
-    stated = re.match(r"bundle ([^,\s]+)", link.detail or "")
-    version = stated[1] if stated else "unknown"
+    version = link.version or "unknown"
     if version != daemon_version:
         message = f"DSH runs bundle {version}, and the daemon is {daemon_version}. Renew both, and restart DSH."
         return fault("dsh", message, install)
