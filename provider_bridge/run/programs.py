@@ -2,6 +2,8 @@
 
 import os
 import re
+import shlex
+import shutil
 from collections.abc import Mapping, Sequence
 
 from provider_bridge.protocol.catalog import Model
@@ -27,6 +29,7 @@ _MODEL_VARIABLES = (
 _PACKAGE_RUNNERS = {"npx", "pnpx", "bunx"}
 _CLAUDE_CODE = ("claude", "@anthropic-ai/claude-code")
 _CODEX = ("codex", "@openai/codex")
+_WRAPPERS = os.path.join(os.path.dirname(__file__), "bin")
 
 
 def needs_model(command: Sequence[str]) -> bool:
@@ -53,6 +56,10 @@ def environment(
             variables["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] = str(model.context_window)
         if model.default_max_tokens:
             variables.setdefault("CLAUDE_CODE_MAX_OUTPUT_TOKENS", str(model.default_max_tokens))
+    path = [folder for folder in os.get_exec_path(inherited) if folder != _WRAPPERS]
+    if _position(command, _CODEX) is None and (codex := shutil.which("codex", path=os.pathsep.join(path))):
+        variables["PROVIDER_BRIDGE_CODEX"] = shlex.join(command_line([os.path.abspath(codex)], url, model))
+        variables["PATH"] = os.pathsep.join([_WRAPPERS, *path])
     return variables
 
 

@@ -112,3 +112,14 @@ def test_codex_gets_its_provider_as_arguments(program):
     assert (config["model"], config["model_context_window"]) == (MODEL.id, 64_000)
     assert config["model_providers"][config["model_provider"]]["base_url"] == "http://127.0.0.1:1/v1"
     assert command_line(["grep", "codex"], "http://127.0.0.1:1", MODEL) == ["grep", "codex"]
+
+
+def test_a_codex_that_a_script_starts_gets_them_too(bridge, tmp_path):
+    codex = tmp_path / "it's here/codex"
+    codex.parent.mkdir()
+    codex.write_text('#!/bin/sh\nprintf "%s\\n" "$@"')
+    codex.chmod(0o755)
+    env = bridge.env | {"PATH": f"{codex.parent}:{bridge.env['PATH']}"}
+    nested = [*RUN, "-m", "p/n", "--", "sh", "-c", "codex exec 'a $task'"]
+    *added, command, task = bridge.run("run", "-m", "p/m", "--", *nested, env=env).stdout.splitlines()
+    assert (tomllib.loads("\n".join(added[1::2]))["model"], command, task) == ("p/n", "exec", "a $task")
