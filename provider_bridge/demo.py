@@ -1,4 +1,4 @@
-"""A real daemon that touches nothing of the user's: its home is a scratch directory."""
+"""Runs a real daemon in a scratch directory, so that the demo touches none of the user's files."""
 
 import os
 import subprocess

@@ -9,7 +9,7 @@ class BridgeError(Exception):
 
     def __init__(self, message: str, *, fix: str | None = None) -> None:
         super().__init__(message)
-        self.fix = fix  # a shell command that fixes it, or finds what is needed to
+        self.fix = fix  # a shell command that fixes the problem, or helps to
 
     def __reduce__(self) -> tuple[object, ...]:
         # By default, unpickling passes `args` to __init__, which in most subclasses takes something else.

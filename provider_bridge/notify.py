@@ -1,4 +1,4 @@
-"""Telling systemd how we are, as sd_notify(3) describes. Without systemd it does nothing."""
+"""Reports the daemon's state to systemd, as sd_notify(3) describes. Without systemd it does nothing."""
 
 import os
 import socket
@@ -19,7 +19,7 @@ def notify_reloading() -> None:
 
 
 async def feed_watchdog() -> None:
-    """From the event loop, so that a loop which is stuck gets the daemon restarted."""
+    """This runs on the event loop, so that systemd restarts the daemon if the loop is stuck."""
     microseconds = os.environ.get("WATCHDOG_USEC", "")
     if not microseconds.isdecimal() or os.environ.get("WATCHDOG_PID") not in (None, str(os.getpid())):
         return

@@ -1,4 +1,4 @@
-"""Every rule on a socket's path, owner and mode, for the daemon and its clients alike."""
+"""Checks on a socket's path, owner and permissions, shared by the daemon and its clients."""
 
 import os
 import shlex
@@ -15,11 +15,11 @@ LOCK_SUFFIX = ".lock"
 
 
 def check_spelling(path: str) -> None:
-    """The rules that need no look at the file system."""
+    """Check the path as text, without touching the file system."""
     if not path.isprintable():
         raise UnsafeSocket(f"The socket path must be printable UTF-8, and {path!a} is not. Choose another.")
     if not os.path.isabs(path):
-        raise _wrong_path(f"The socket path must be absolute, and {path!r} is not.", _as_meant(path))
+        raise _wrong_path(f"The socket path must be absolute, and {path!r} is not.", _made_absolute(path))
     normalised = "/" + os.path.normpath(path).lstrip("/")
     if path != normalised:
         raise _wrong_path(f"The socket path must be normalised, and {path!r} is not.", normalised)
@@ -35,7 +35,7 @@ def check_path(path: str) -> None:
 
 
 def check_directory(path: str) -> None:
-    """The rules on as much of the socket's directory as exists."""
+    """Check the socket's directory. One that does not exist yet passes."""
     directory = os.path.dirname(path)
     part = path
     while (part := os.path.dirname(part)) != "/":
@@ -60,7 +60,7 @@ def check_directory(path: str) -> None:
 
 
 def check_socket(path: str) -> None:
-    """Every rule. Raises FileNotFoundError when only the socket is missing."""
+    """Check the path, the directory and the socket. Raises FileNotFoundError if the socket is missing."""
     check_path(path)
     found = os.lstat(path)
     if not stat.S_ISSOCK(found.st_mode):
@@ -78,7 +78,7 @@ def _check_owner(what: str, path: str, found: os.stat_result) -> None:
 
 
 def _is_for_the_socket_alone(path: str, directory_mode: int) -> bool:
-    """Only then does closing its directory shut nobody out of anything else."""
+    """We advise chmod only for a directory that holds nothing else, so that nobody loses access to other files."""
     directory, name = os.path.split(path)
     if directory_mode & stat.S_ISVTX or directory == os.path.realpath(os.path.expanduser("~")):
         return False
@@ -89,7 +89,7 @@ def _is_for_the_socket_alone(path: str, directory_mode: int) -> bool:
         return False
 
 
-def _as_meant(relative: str) -> str | None:
+def _made_absolute(relative: str) -> str | None:
     """A leading variable is expanded only to a directory, since any other value may be a secret."""
     if not relative.startswith(("~", "$")):
         return os.path.abspath(relative)
@@ -119,7 +119,7 @@ def peer_is_us(sock: socket.socket) -> bool:
 
 
 def connect(path: str) -> socket.socket:
-    """A blocking connection to a socket that keeps every rule."""
+    """A blocking connection, once the socket's path, permissions and listener have been checked."""
     sock = socket.socket(socket.AF_UNIX)
     try:
         check_socket(path)

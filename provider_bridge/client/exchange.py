@@ -33,7 +33,7 @@ class Exchange:
         self._is_greeted = False
 
     def receive(self, data: bytes) -> None:
-        """Take what a read gave: no bytes once the connection is closed or broken."""
+        """Take the result of a read, which is empty if the connection is closed or broken."""
         if not data:
             raise DaemonUnavailable("The daemon went away before it had answered.")
         if not self._is_greeted and data.startswith(b"HTTP/"):

@@ -1,4 +1,4 @@
-"""Accepting connections, from our own user only."""
+"""Accepts connections, from the daemon's own user only."""
 
 import socket
 from collections.abc import Awaitable, Callable

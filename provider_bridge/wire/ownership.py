@@ -1,4 +1,4 @@
-"""Making a private socket, and proving later that a leftover one is ours to remove.
+"""Creates the daemon's sockets, and replaces a stale one only if a daemon made it.
 
 Beside each socket is a lock file. Its lock keeps a second daemon out; its text records which socket we made.
 """

@@ -41,7 +41,7 @@ def new_handle(url: str, headers: list[bytes], body: bytes | None) -> pycurl.Cur
 
 
 def transport_failure(error: int) -> Failure:
-    """In our own words, because libcurl's may quote the URL or a proxy's password."""
+    """The message is our own, because libcurl's may quote the URL or a proxy's password."""
     cause = _CAUSES.get(error, "the connection broke")
     return Failure(f"The provider could not be reached: {cause} (libcurl error {error}).", "TRANSPORT")
 

@@ -13,7 +13,7 @@ from provider_bridge.wire.pump import READ, WRITE, Pump
 
 _POOLED_CONNECTIONS = 128  # to each host
 _LINGER_SECONDS = 1.0
-_DEAD_ON_ARRIVAL_SECONDS = 0.25
+_RESEND_WINDOW_SECONDS = 0.25
 
 _EVENTS = {pycurl.POLL_IN: READ, pycurl.POLL_OUT: WRITE, pycurl.POLL_INOUT: READ | WRITE}
 _CURL_EVENTS = {
@@ -101,7 +101,7 @@ class Transfer:
         self._sends += 1
         if self._sends == 1:
             self._sent_at = now
-        elif self._sends == 2 and min(self._reconnected_at, now) - self._sent_at <= _DEAD_ON_ARRIVAL_SECONDS:
+        elif self._sends == 2 and min(self._reconnected_at, now) - self._sent_at <= _RESEND_WINDOW_SECONDS:
             journal.info(f"sending a request to {self._pool.host} again: its pooled connection had been closed")
         else:
             return pycurl.PREREQFUNC_ABORT
