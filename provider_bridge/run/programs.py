@@ -28,6 +28,7 @@ _MODEL_VARIABLES = (
 )
 _PACKAGE_RUNNERS = {"npx", "pnpx", "bunx"}
 _CLAUDE_CODE = ("claude", "@anthropic-ai/claude-code")
+_CLAUDE_CODE_OUTPUT_TOKENS = 32_000
 _CODEX = ("codex", "@openai/codex")
 _WRAPPERS = os.path.join(os.path.dirname(__file__), "bin")
 
@@ -54,8 +55,11 @@ def environment(
         variables |= dict.fromkeys(_MODEL_VARIABLES, model.id)
         if model.context_window:
             variables["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] = str(model.context_window)
-        if model.default_max_tokens:
-            variables.setdefault("CLAUDE_CODE_MAX_OUTPUT_TOKENS", str(model.default_max_tokens))
+        # Claude Code's own output limit may be over the model's limit or leave no room for the prompt.
+        output = model.default_max_tokens or _CLAUDE_CODE_OUTPUT_TOKENS
+        if model.context_window:
+            output = min(output, model.context_window // 4)
+        variables.setdefault("CLAUDE_CODE_MAX_OUTPUT_TOKENS", str(output))
     path = [folder for folder in os.get_exec_path(inherited) if folder != _WRAPPERS]
     if _position(command, _CODEX) is None and (codex := shutil.which("codex", path=os.pathsep.join(path))):
         variables["PROVIDER_BRIDGE_CODEX"] = shlex.join(command_line([os.path.abspath(codex)], url, model))

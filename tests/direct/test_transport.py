@@ -129,13 +129,13 @@ def test_a_reply_that_holds_a_credential_is_not_altered(bridge, endpoint, keys):
 @pytest.mark.parametrize("place", ["status", "event", "finish"])
 def test_a_quoted_key_or_prompt_goes_no_further(bridge, endpoint, place):
     async def respond(exchange):
-        complaint = {"error": {"message": f"{KEY} may not ask {exchange.body}", "code": KEY}}
+        problem = {"error": {"message": f"{KEY} may not ask {exchange.body}", "code": KEY}}
         if place == "status":
-            await exchange.reply(400, complaint, {"x-request-id": KEY})
+            await exchange.reply(400, problem, {"x-request-id": KEY})
             return
         exchange.begin()
         if place == "event":
-            await exchange.send(f"data: {json.dumps(complaint)}\n\n".encode())
+            await exchange.send(f"data: {json.dumps(problem)}\n\n".encode())
         await exchange.finish(KEY if place == "finish" else "stop")
 
     endpoint.respond = respond

@@ -101,6 +101,8 @@ def test_claude_code_gets_a_token_and_the_models_limits():
     env = environment(["/bin/claude"], {"ANTHROPIC_API_KEY": "sk-real"}, "http://127.0.0.1:1", "token", MODEL)
     assert ("ANTHROPIC_API_KEY" in env, env["ANTHROPIC_AUTH_TOKEN"]) == (False, "token")
     assert (env["CLAUDE_CODE_MAX_CONTEXT_TOKENS"], env["CLAUDE_CODE_MAX_OUTPUT_TOKENS"]) == ("64000", "8000")
+    small = Model("p", "m", "name", "name", context_window=32_000)
+    assert environment(["claude"], {}, "url", "token", small)["CLAUDE_CODE_MAX_OUTPUT_TOKENS"] == "8000"
 
 
 @pytest.mark.parametrize("program", [["/bin/codex"], ["npx", "-y", "@openai/codex@latest"]])
