@@ -16,17 +16,18 @@ from typing import NamedTuple
 import click
 
 from provider_bridge.protocol.identities import usage_id
-from provider_bridge.settings.schema import Tariff
+from provider_bridge.settings.schema import DOLLARS, Tariff
 from provider_bridge.usage import periods
-from provider_bridge.usage.writer import Row, Series, Writer
+from provider_bridge.usage.writer import PriceSource, Row, Series, Writer
 
 TARGET_SECONDS = 2.0
 REPEATS = 3
 FORMS = [
     *([*output, "--by", by] for output in ([], ["--json"], ["--csv"], ["--html", "page.html"])
-      for by in ("model", "provider", "purpose", "day")),
+      for by in ("model", "app", "day", "month")),
     ["--reprice"],
     ["--since", "30d"],
+    ["--last", "20"],
 ]  # fmt: skip
 
 
@@ -50,6 +51,16 @@ MODELS = [
     Model("gateway", "acme/wren-8b-preview", 3, 210, ""),
     Model("local", "pocket-3b", 6, 32, "0 0"),
 ]
+APPS = {  # the three that use each provider, the busiest first
+    "northwind": ["claude", "libre-webui", "summarise"],
+    "harbor": ["codex", "dsh", "aider"],
+    "gateway": ["libre-webui", "summarise", "curl"],
+    "local": ["summarise", "libre-webui", "curl"],
+}
+BUDGETS = """budgets:
+  - {app: codex, per: day, cost: 1}
+  - {provider: northwind, per: week, cost: 20}
+  - {per: month, tokens: 200000000}"""
 FAILURES = ["RATE_LIMIT"] * 6 + ["SERVER"] * 3 + ["TIMEOUT", "TRANSPORT", "CONTEXT_WINDOW_EXCEEDED"]
 
 
@@ -67,14 +78,16 @@ def sample_rows(calls: int, days: int) -> Iterator[Row]:
     providers = {model: usage_id(model.provider) for model in MODELS}
     for serial, (day, model) in enumerate(zip(day_numbers, models, strict=True)):
         purpose = "session-title" if serial % 12 == 0 else "compaction" if serial % 50 == 1 else None
-        series = Series(providers[model], model.name, purpose, tariffs[model, day > days / 2])
+        [app] = rng.choices(APPS[model.provider], [6, 3, 1])
+        source: PriceSource | None = "list" if model.provider == "harbor" else "tariff" if model.prices else None
+        series = Series(providers[model], model.name, purpose, app, tariffs[model, day > days / 2], DOLLARS, source)
         started_ms = midnights[day] + int(rng.triangular(0, 23, 14) * periods.HOUR_MS)
-        yield series, (started_ms, 2**39 + day // 7, serial, *_result(rng, model, outage=day % 23 == 19))
+        yield Row(series, started_ms, serial, (*_result(rng, model, outage=day % 23 == 19), None, None, None))
 
 
 def _tariff(model: Model, cut: bool) -> Tariff:
     prices = [Decimal(price) * (Decimal("0.9") if cut else 1) for price in model.prices.split()]
-    return Tariff(**dict(zip(Tariff.__struct_fields__, prices, strict=False)))
+    return Tariff.of(prices)
 
 
 def _result(rng: random.Random, model: Model, outage: bool) -> tuple[int | str | None, ...]:
@@ -94,10 +107,12 @@ def _result(rng: random.Random, model: Model, outage: bool) -> tuple[int | str |
 
 def build(home: Path, calls: int, days: int) -> None:
     with closing(Writer(home / "provider-bridge")) as writer:
-        writer.write(sample_rows(calls, days), timeout=0)
-    prices = [f"{model.name}: {{input: 1, output: 2, cacheRead: 0.1}}" for model in MODELS]
-    tariffs = [f"  {usage_id(provider)}: {{{', '.join(prices)}}}" for provider in {model.provider for model in MODELS}]
-    (home / "provider-bridge" / "cordis.config.yml").write_text("\n".join(["tariffs:", *tariffs]))
+        writer.write(lambda db: sample_rows(calls, days), timeout=0)
+    price = '{"*": {input: 1, output: 2, cacheRead: 0.1}}'
+    tariffs = [f"  {provider}: {price}" for provider in APPS if provider != "harbor"]
+    (home / "provider-bridge" / "cordis.config.yml").write_text(
+        "\n".join(["currency: USD", BUDGETS, "tariffs:", *tariffs])
+    )
 
 
 def usage(home: Path, arguments: list[str]) -> float:

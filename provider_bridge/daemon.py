@@ -62,7 +62,7 @@ async def _run(settings: LiveSettings, ledger: Ledger, public: Listener, link: L
             def apply_settings(requested: bool) -> None:
                 current = settings.current
                 journal.tracing = current.trace
-                ledger.configure(current.usage_enabled, current.tariffs)
+                ledger.configure(current)
                 direct.configure(current, settings.keys, requested)
                 broker.refresh()
                 _log_problems(settings, broker)
@@ -87,6 +87,8 @@ async def _run(settings: LiveSettings, ledger: Ledger, public: Listener, link: L
             grace = trio.CancelScope(relative_deadline=GRACE_SECONDS)
             nursery.start_soon(_cut_short, grace, signals)
             await broker.stop(grace)
+            with trio.move_on_after(3):
+                await ledger.settle()
             nursery.cancel_scope.cancel()
 
 

@@ -53,6 +53,10 @@ class Lease:
         self._backlog = 0
         self._provider: str | None = None
 
+    @property
+    def request_bytes(self) -> int:
+        return self._size
+
     def cover(self, size: int) -> None:
         held = self._memory.held - self._size + size
         if held > limits.HELD_REQUEST_BYTES and size > _ALWAYS_ADMITTED_BYTES:

@@ -67,7 +67,11 @@ class Broker:
         provider = self._registry.resolve(request)
         capabilities.require(request, provider.capabilities(request.model))
         lease.charge_to(provider.id)
-        call = Call(request, provider, Delivery(caller, responder, lease))
+        model = provider.models[request.model]
+        entry = self._ledger.entry(
+            model, provider.vendor, request.purpose, caller.app, lease.request_bytes, request.max_tokens
+        )
+        call = Call(request, provider, Delivery(caller, responder, lease), entry)
         self._calls.add(call)
         try:
             await call.serve(self._limiters[provider.id], self._ledger, self._settings.request_timeout)

@@ -10,7 +10,7 @@ from provider_bridge.protocol.chunks import Finish, Reason
 from provider_bridge.protocol.failures import STREAM_FAILED, CallFailed, Failure, Refused, explained
 from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.sources import Provider, UpstreamStream
-from provider_bridge.usage.ledger import Entry, Ledger, Outcome
+from provider_bridge.usage.ledger import Entry, Ledger, Outcome, Result
 from provider_bridge.wire.connection import Disconnected, Stalled
 
 _KEEP_ALIVE_SECONDS = 10
@@ -21,14 +21,14 @@ _CALLER_LEFT = Finish(Reason("aborted", explained("ABORTED")))
 class Call:
     _upstream: UpstreamStream
 
-    def __init__(self, request: RawRequest, provider: Provider, delivery: Delivery) -> None:
+    def __init__(self, request: RawRequest, provider: Provider, delivery: Delivery, entry: Entry) -> None:
         self.provider = provider
         self._request = request
         self._delivery = delivery
         self._caller = delivery.caller
         self._scope = trio.CancelScope()
         self._wait = trio.CancelScope()  # cancelling it has the task look at the call again
-        self._entry: Entry | None = None
+        self._entry = entry
         self._refusal: Refused | None = None
         self._finish: Finish | None = None
         self._began = self._last_heard = trio.current_time()
@@ -38,7 +38,7 @@ class Call:
 
     @property
     def has_begun(self) -> bool:
-        return self._entry is not None
+        return self._entry.clock is not None
 
     async def serve(self, limiter: Limiter, ledger: Ledger, timeout: float) -> None:
         """Raises Refused, having sent nothing, or else ends the stream with exactly one finish."""
@@ -101,6 +101,8 @@ class Call:
             self._wait.cancel()
 
     async def _run(self, limiter: Limiter, ledger: Ledger) -> None:
+        if ledger.has_budgets:  # first, so that a call that waits for one holds none of the provider's slots
+            await ledger.admit(self._entry)
         if not limiter.enter_if_free():
             journal.trace(f"call {self._label} is queued")
             await limiter.wait_in_queue()
@@ -123,7 +125,7 @@ class Call:
         request = self._request
         request.messages, request.tools = [], None  # they keep the whole body alive, and the source has its own copy
         self._began = self._last_heard = trio.current_time()
-        self._entry = ledger.begin(request.provider, request.model, request.purpose)
+        ledger.begin(self._entry)
         self._delivery.begin(self._upstream.reply)
         journal.trace(f"call {self._label} starts")
 
@@ -199,11 +201,12 @@ class Call:
             outcome = "cancelled"
         elif failure := finish.reason.failure:
             outcome, code = "failed", failure.code
-        usage = self._delivery.reply.usage if self._delivery.reply else None
+        reply = self._delivery.reply
+        usage, cost, size = (reply.usage, reply.cost, reply.size) if reply else (None, None, 0)
         if finish is not _CALLER_LEFT:
             self.provider.record(finish.reason.failure)
-        if self._entry:
-            ledger.end(self._entry, outcome, code, self._first_token, usage)
+        failure = finish.reason.failure if code else None
+        ledger.end(self._entry, Result(outcome, failure, self._first_token, usage, cost, size))
         milliseconds = (trio.current_time() - self._began) * 1000
         tokens = f", {usage.output_tokens} tokens out" if usage and usage.output_tokens is not None else ""
         journal.info(f"call {self._label} {outcome}{f' with {code}' if code else ''} in {milliseconds:.0f} ms{tokens}")

@@ -62,7 +62,14 @@ class Registry:
             problems.append(f"{trimmed:,} models are trimmed from the HTTP catalog to fit Libre WebUI's limits.")
         detail = " ".join(filter(None, problems)) or None
         state: State = "ready" if not detail else "degraded" if provider.models else "failed"
-        return Service(PROVIDER_PREFIX + provider.id, state, detail, code, has_whole_list=provider.has_whole_list())
+        return Service(
+            PROVIDER_PREFIX + provider.id,
+            state,
+            detail,
+            code,
+            has_whole_list=provider.has_whole_list(),
+            builtin_id=provider.builtin_id,
+        )
 
 
 def _new_instance_id() -> str:

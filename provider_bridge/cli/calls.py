@@ -22,6 +22,7 @@ _INTERRUPTED = 130
 def models(config: str | None, socket: str | None, words: tuple[str, ...], refresh: bool, as_json: bool) -> None:
     """List the models that the daemon serves, or those whose id or name has all the WORDS."""
     from provider_bridge.cli.choosing import health_once_listed, problems
+    from provider_bridge.usage import quotes
 
     client = _client(config, socket)
     if refresh:
@@ -30,10 +31,14 @@ def models(config: str | None, socket: str | None, words: tuple[str, ...], refre
     catalog = client.catalog()
     catalog.models = [m for m in catalog.models if all(w.casefold() in f"{m.id} {m.name}".casefold() for w in words)]
     warnings = problems(report)
+    prices = quotes.quote_all(config, socket, catalog.models, report)
     if as_json:
-        _echo_json(catalog)
+        _echo_json(quotes.with_prices(catalog, prices))
     elif catalog.models:
-        _echo_columns([("MODEL", "CONTEXT", "EFFORTS", "NAME"), *map(_model_row, catalog.models)])
+        rows = map(_model_row, catalog.models, (price.as_text() if price else "-" for price in prices))
+        _echo_columns([("MODEL", "CONTEXT", "EFFORTS", "PRICE", "NAME"), *rows])
+        if any(prices):
+            click.echo(quotes.LEGEND, err=True)
     elif words:
         click.echo(f"No model matches {' '.join(words)}.", err=True)
     else:
@@ -114,9 +119,9 @@ def _client(config: str | None, socket: str | None) -> "BlockingClient":
     return BlockingClient(locate_socket(config, socket))
 
 
-def _model_row(model: "Model") -> tuple[str, ...]:
+def _model_row(model: "Model", price: str) -> tuple[str, ...]:
     efforts = ",".join(effort.id for effort in model.reasoning.efforts) if model.reasoning else "-"
-    return model.id, f"{model.context_window:,}" if model.context_window else "-", efforts, model.name
+    return model.id, f"{model.context_window:,}" if model.context_window else "-", efforts, price, model.name
 
 
 def _echo_json(record: object) -> None:

@@ -1,14 +1,14 @@
-"""`usage`: what each model cost, how fast it was and how often it failed."""
+"""`usage`: what each model or app cost, how fast it was and how often it failed."""
 
 from typing import TYPE_CHECKING
 
 import click
 
 from provider_bridge.cli import notices, options
-from provider_bridge.errors import BridgeError
+from provider_bridge.errors import BridgeError, SettingsError
 
 if TYPE_CHECKING:
-    from provider_bridge.settings.schema import Tariffs
+    from provider_bridge.settings.schema import Settings
     from provider_bridge.usage.report import Grouping
 
 RECENT_DAYS = 31
@@ -25,14 +25,21 @@ def _boundary(context: click.Context, option: click.Parameter, text: str | None)
         raise click.BadParameter(str(error)) from None
 
 
-def _tariffs(config: str | None, socket: str | None, reprice: bool) -> "Tariffs":
+def _settings(config: str | None, socket: str | None, reprice: bool) -> "Settings":
     from provider_bridge.settings.load import config_path, load_settings
+    from provider_bridge.settings.schema import Settings
 
     notices.warn_if_service_reads_another(config)
-    tariffs = load_settings(config, socket).tariffs
-    if reprice and not tariffs:
-        notices.warn(f"--reprice found no tariffs in {config_path(config)}, so every call shows as unpriced.")
-    return tariffs
+    try:
+        settings = load_settings(config, socket)
+    except SettingsError as error:
+        if reprice or config:
+            raise
+        notices.warn(f"Budgets are not shown, because the settings cannot be read: {error}")
+        return Settings()
+    if reprice and not settings.tariffs:
+        notices.warn(f"--reprice found no tariffs in {config_path(config)}.")
+    return settings
 
 
 def _write_page(path: str, page: str) -> None:
@@ -45,13 +52,22 @@ def _write_page(path: str, page: str) -> None:
 
 @click.command()
 @click.option(
-    "--since", metavar="WHEN", callback=_boundary, help="The first day (2026-01-31), or the last N days (7d)."
+    "--since",
+    metavar="WHEN",
+    callback=_boundary,
+    help="The first day (2026-01-31), the last N days (7d), today, week or month.",
 )
-@click.option("--until", metavar="WHEN", callback=_boundary, help="The last day, or all before the last N days.")
+@click.option("--until", metavar="WHEN", callback=_boundary, help="The last day, or all before such a period.")
 @click.option(
-    "--by", type=click.Choice(["day", "model", "provider", "purpose"]), default="model", help="What a row stands for."
+    "--by",
+    type=click.Choice(["model", "provider", "app", "purpose", "day", "month"]),
+    help="What a row stands for. Default: model.",
 )
-@click.option("--reprice", is_flag=True, help="Use today's prices, not those in force when each call ran.")
+@click.option("--app", help="Only this app's calls.")
+@click.option("--provider", help="Only this provider's calls.")
+@click.option("-m", "--model", help="Only this model's calls. It may be PROVIDER/MODEL, and may hold *.")
+@click.option("--last", metavar="N", type=click.IntRange(1, 10**9), help="List the last N calls, one a row.")
+@click.option("--reprice", is_flag=True, help="Use today's tariffs, not the prices in force when each call ran.")
 @options.as_json
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV.")
 @click.option(
@@ -61,7 +77,11 @@ def _write_page(path: str, page: str) -> None:
 def usage(
     since: int | None,
     until: int | None,
-    by: "Grouping",
+    by: "Grouping | None",
+    app: str | None,
+    provider: str | None,
+    model: str | None,
+    last: int | None,
     reprice: bool,
     as_json: bool,
     as_csv: bool,
@@ -69,29 +89,49 @@ def usage(
     config: str | None,
     socket: str | None,
 ) -> None:
-    """Show calls, tokens, speed and cost.
+    """Show calls, tokens, speed, cost and budgets.
 
     Covers every daemon of this user, running or not. Days are in local time.
     """
+    import shutil
+
     from provider_bridge.settings.paths import state_dir
-    from provider_bridge.usage import dashboard, exports, reader, terminal
+    from provider_bridge.settings.schema import Selector
+    from provider_bridge.settings.tariffs import plain_provider
+    from provider_bridge.usage import advice, dashboard, exports, reader, terminal
     from provider_bridge.usage.periods import Period
     from provider_bridge.usage.report import Report
 
     if as_json + as_csv + (html is not None) > 1:
         raise click.UsageError("Choose one of --json, --csv and --html.")
+    if last and (by or html is not None):
+        raise click.UsageError("--last lists single calls, so it does not go with --by or --html.")
     if since is not None and until is not None and since >= until:
         raise click.UsageError("--since is later than --until, which leaves no day to show.")
-    # Only prices come from the settings, so a mistake in the default config file does not hide the ledger.
-    tariffs = _tariffs(config, socket, reprice) if reprice or config else None
-    slots, cells = reader.read(state_dir(), Period(since, until), tariffs if reprice else None)
-    report = Report.of(slots, cells, by, reprice)
-    if html is not None:
+    settings = _settings(config, socket, reprice)
+    selector = Selector(app, provider and plain_provider(provider), model)
+    width = shutil.get_terminal_size().columns
+    with reader.snapshot(state_dir(), settings) as ledger:
+        series = ledger.series(selector, reprice)
+        if last:
+            calls = ledger.latest(series, Period(since, until), last)
+        else:
+            slots, cells = ledger.cells(series, Period(since, until))
+            known = [(one.provider, one.model) for one in ledger.series(Selector()).values()]
+            report = Report.of(slots, cells, by or "model", settings.tariff_currency)
+            report.repriced, report.selector, report.budgets = reprice, selector, ledger.budgets()
+            report.problems = list(
+                advice.tariff_problems(settings, known, "model that is configured or has been called", cells)
+            )
+    if last:
+        write = exports.calls_as_json if as_json else exports.calls_as_csv if as_csv else terminal.calls_as_text
+        click.echo(write(calls), nl=False)
+    elif html is not None:
         _write_page(html, dashboard.as_html(report))
     elif as_json or as_csv:
         click.echo(exports.as_json(report) if as_json else exports.as_csv(report), nl=False)
     else:
-        click.echo(terminal.as_text(report, RECENT_DAYS if since is None else None), nl=False)
+        click.echo(terminal.as_text(report, width, RECENT_DAYS if since is None else None), nl=False)
 
 
 COMMANDS: list[click.Command] = [usage]

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import trio
 
-from provider_bridge.doctor import calls, default_model, dsh, local, providers, service
+from provider_bridge.doctor import calls, default_model, dsh, local, providers, service, spending
 from provider_bridge.errors import BridgeError, SettingsError
 from provider_bridge.findings import Finding, has_fault
 from provider_bridge.service import occupant, systemctl, unit, unit_variables
@@ -44,6 +44,8 @@ def examine(asked: Target, with_calls: bool) -> list[Finding]:
     if settings and variables is not None:
         with unit_variables.applied(variables):
             found += providers.check(target, settings, health, made, has_unit=installed.is_ours)
+    if settings:
+        found += spending.check(target, settings, health)
     if settings and health and not has_fault(found):  # otherwise these only repeat the cause
         found += default_model.check(target, settings) if health.ready else [service.not_ready(target, health)]
     return found

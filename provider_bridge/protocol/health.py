@@ -34,6 +34,7 @@ class Service(Record):
     detail: str | None = None
     code: str | None = None  # why it is not ready, for programs
     has_whole_list: bool = True  # false while it may have models that the catalog lacks
+    builtin_id: str | None = None  # of one of DSH's own providers, which list prices go by
     version: str | None = None  # of the bundle, for a `dsh` that is ready
 
 

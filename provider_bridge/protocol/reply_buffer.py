@@ -10,6 +10,7 @@ class ReplyBuffer(ABC):
     def __init__(self, secrets: Sequence[str] = ()) -> None:
         self.secrets = secrets  # to remove from the provider's errors
         self.usage: Usage | None = None
+        self.cost: float | None = None  # in dollars, as the provider reports it; for the ledger alone
         self.finish: Finish | None = None
         self.size = 0  # bytes of content so far
 

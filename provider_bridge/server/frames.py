@@ -13,6 +13,7 @@ from provider_bridge.protocol import frames
 from provider_bridge.protocol.failures import Refused
 from provider_bridge.protocol.parsing import parse
 from provider_bridge.server.native import NativeResponder
+from provider_bridge.usage.callers import app_of
 from provider_bridge.wire.connection import Connection, Disconnected
 from provider_bridge.wire.frame_stream import FrameStream
 from provider_bridge.wire.turns import give_way, in_turns
@@ -29,7 +30,8 @@ class FrameServer:
 
     async def serve(self) -> None:
         try:
-            await self._frames.receive_hello()
+            hello = await self._frames.receive_hello()
+            self._connection.app = app_of(hello.app, self._connection.peer_pid())
             self._connection.send(frames.HELLO_FRAME)
             while True:
                 await self._serve_one()

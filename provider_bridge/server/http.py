@@ -8,6 +8,7 @@ from provider_bridge.protocol.failures import Refused
 from provider_bridge.server import native
 from provider_bridge.server.http_requests import HttpRequest, HttpRequests
 from provider_bridge.server.http_responses import CONTINUE
+from provider_bridge.usage.callers import app_of
 from provider_bridge.wire.connection import Connection
 from provider_bridge.wire.turns import give_way
 
@@ -48,6 +49,7 @@ class HttpServer:
                 )
             with Lease(self._broker.memory) as lease:
                 await self._read_body(request, lease)
+                self._connection.app = _app(request, self._connection)
                 await operation(self._broker, self._connection, request, lease)
         except Refused as refusal:
             if not request.is_whole or request.method == b"HEAD":
@@ -67,3 +69,9 @@ class HttpServer:
             self._requests.feed(await self._connection.receive())
             request.check_size()
             lease.cover(len(request.body))
+
+
+def _app(request: HttpRequest, connection: Connection) -> str | None:
+    stated = request.headers.get(b"x-bridge-app", b"").decode(errors="replace")
+    may_be_host = request.target == b"/generate" and b"user-agent" not in request.headers
+    return app_of(stated, connection.peer_pid(), may_be_host=may_be_host)

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from provider_bridge.errors import SettingsError
 from provider_bridge.settings import paths, providers, socket_link, switch, variables
+from provider_bridge.settings.budgets import read_budgets
 from provider_bridge.settings.schema import MAX_CONCURRENT, REQUEST_SECONDS, Settings
-from provider_bridge.settings.tariffs import read_tariffs, tariff_warnings
+from provider_bridge.settings.tariffs import read_currency, read_tariffs, tariff_warnings
 from provider_bridge.settings.values import Value
 
 _SECTIONS = {
@@ -15,7 +16,7 @@ _SECTIONS = {
     "usage": ("enabled",),
     "model": providers.KEYS,
 }
-_TOP_LEVEL = (*_SECTIONS, "trace", "tariffs", "workspacePath", "sessionStorePath")
+_TOP_LEVEL = (*_SECTIONS, "trace", "tariffs", "currency", "budgets", "workspacePath", "sessionStorePath")
 _SOCKET_PATH = ("nativeProvider", "socketPath")
 
 
@@ -40,7 +41,8 @@ def resolve(root: Value, config_file: Path | None, socket: str | None) -> Settin
     trace = variables.overridden(root["trace"])
     direct = providers.Providers(model)
     tariffs, tariff_sources = read_tariffs(root["tariffs"])
-    sources = [*native.mapping().values(), socket_path, enabled, usage["enabled"], trace]
+    budgets, budget_sources = read_budgets(root["budgets"])
+    sources = [*native.mapping().values(), socket_path, enabled, usage["enabled"], trace, root["currency"]]
     return Settings(
         config_file=config_file,
         socket_path=_socket_path(socket_path),
@@ -57,13 +59,19 @@ def resolve(root: Value, config_file: Path | None, socket: str | None) -> Settin
         skipped_routes=direct.skipped,
         routes_for_dsh=frozenset(direct.for_dsh),
         tariffs=tariffs,
+        currency=read_currency(root["currency"]),
+        budgets=budgets,
         warnings=(
             *_top_level_warnings(root),
             *variables.warnings(),
             *direct.warnings,
             *tariff_warnings(root["tariffs"], direct.routes, direct.skipped),
         ),
-        origins={value.path: value.origin for value in (*sources, *direct.sources, *tariff_sources) if value.given},
+        origins={
+            value.path: value.origin
+            for value in (*sources, *direct.sources, *tariff_sources, *budget_sources)
+            if value.given
+        },
     )
 
 

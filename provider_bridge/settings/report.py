@@ -91,6 +91,10 @@ def _settings(settings: Settings) -> _Stated:
             "cacheWrite": tariff.cache_write,
         }
         yield ("tariffs", *identity), _listed(prices)
+    yield ("currency",), settings.tariff_currency
+    for number, budget in enumerate(settings.budgets):
+        stated = {"app": budget.app, "provider": budget.provider, "model": budget.model, "per": budget.per}
+        yield ("budgets", number), _listed({**stated, budget.measure: budget.limit})
 
 
 def _route(route: Route, max_concurrent: int) -> _Stated:

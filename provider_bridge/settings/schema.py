@@ -1,7 +1,9 @@
 """The settings in force, once options, variables, the config file and defaults are resolved."""
 
+from collections.abc import Iterable
 from decimal import Decimal
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
@@ -9,6 +11,10 @@ from provider_bridge.apis.routes import Route
 
 MAX_CONCURRENT = 64
 REQUEST_SECONDS = 3600.0
+DOLLARS = "USD"  # the currency of list prices, and of the costs that providers report
+
+Per = Literal["hour", "day", "week", "month"]
+Measure = Literal["cost", "tokens", "calls"]
 
 
 class Tariff(msgspec.Struct, frozen=True, kw_only=True):
@@ -19,8 +25,26 @@ class Tariff(msgspec.Struct, frozen=True, kw_only=True):
     cache_read: Decimal | None = None
     cache_write: Decimal | None = None
 
+    @classmethod
+    def of(cls, prices: Iterable[Decimal | None]) -> "Tariff":
+        return cls(**dict(zip(cls.__struct_fields__, prices, strict=False)))
 
-Tariffs = dict[tuple[str, str], Tariff]  # by (usage id of the provider, model)
+
+Tariffs = dict[tuple[str, str], Tariff]  # by (usage id of the provider, model), where a model may hold *
+
+
+class Selector(msgspec.Struct, frozen=True):
+    """Picks calls. None matches every call."""
+
+    app: str | None = None
+    provider: str | None = None
+    model: str | None = None  # alone or as provider/model; it may hold *
+
+
+class Budget(Selector, frozen=True, kw_only=True):
+    per: Per
+    measure: Measure
+    limit: Decimal
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
@@ -39,5 +63,12 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     skipped_routes: dict[str, str] = {}  # id -> why it cannot be served
     routes_for_dsh: frozenset[str] = frozenset()  # those of the skipped that are no mistake: they speak another API
     tariffs: Tariffs = {}
+    currency: str | None = None  # as stated
+    budgets: tuple[Budget, ...] = ()
     warnings: tuple[str, ...] = ()
     origins: dict[tuple[str | int, ...], str] = {}  # a setting's path -> the option, variable or line that gave it
+
+    @property
+    def tariff_currency(self) -> str | None:
+        """The currency of tariffs and budgets. None when there are tariffs in one that the user has not named."""
+        return self.currency or (None if self.tariffs else DOLLARS)

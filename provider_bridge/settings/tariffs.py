@@ -1,6 +1,8 @@
-"""The `tariffs` section."""
+"""The `tariffs` section, and their `currency`."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
+from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
 from provider_bridge.apis.routes import Route
@@ -10,7 +12,7 @@ from provider_bridge.settings.schema import Tariff, Tariffs
 from provider_bridge.settings.values import Value, near_miss, nearest
 
 _USAGE_PREFIX = usage_id("")
-_PRICES = ("input", "output", "cacheRead", "cacheWrite")
+PRICE_KEYS = ("input", "output", "cacheRead", "cacheWrite")
 
 
 def read_tariffs(section: Value) -> tuple[Tariffs, list[Value]]:
@@ -19,12 +21,12 @@ def read_tariffs(section: Value) -> tuple[Tariffs, list[Value]]:
     sources = []
     for provider in section.mapping().values():
         for entry in provider.mapping().values():
-            if entry.key() in _PRICES and isinstance(entry.content, str):
+            if entry.key() in PRICE_KEYS and isinstance(entry.content, str):
                 raise provider.error("holds prices; nest the provider, then the model: `PROVIDER: {MODEL: {input: 1}}`")
-            identity = (usage_id(_provider_id(provider)), entry.key())
+            identity = (usage_id(plain_provider(provider.key())), entry.key())
             if identity in tariffs:
                 raise entry.error("is already priced under the provider's other name; keep one")
-            entry.only(_PRICES)
+            entry.only(PRICE_KEYS)
             tariffs[identity] = Tariff(
                 input=entry["input"].price(),
                 output=entry["output"].price(),
@@ -35,22 +37,42 @@ def read_tariffs(section: Value) -> tuple[Tariffs, list[Value]]:
     return tariffs, sources
 
 
+def read_currency(value: Value) -> str | None:
+    code = value.text()
+    if code and not re.fullmatch(r"[A-Za-z]{3}", code):
+        raise value.error("must be a three-letter code such as USD or EUR")
+    return code and code.upper()
+
+
+def find_tariff(tariffs: Tariffs, provider: str, model: str) -> Tariff | None:
+    """The model's own, or else that of the longest pattern that matches it. `provider` is a usage id."""
+    if own := tariffs.get((provider, model)):
+        return own
+    patterns = [name for owner, name in tariffs if owner == provider and "*" in name]
+    matching = [pattern for pattern in patterns if fnmatchcase(model, as_glob(pattern))]
+    return tariffs[provider, max(matching, key=len)] if matching else None
+
+
+def as_glob(pattern: str) -> str:
+    """For fnmatch and SQLite alike. Only * is special, since a model's id may hold [ or ?."""
+    return pattern.replace("[", "[[]").replace("?", "[?]")
+
+
 def tariff_warnings(section: Value, routes: Mapping[str, Route], skipped: Collection[str]) -> Iterator[str]:
     """Prices that no call would get. A provider unlike any route may be DSH's, which the config file does not list."""
     for provider in section.mapping().values():
-        provider_id = _provider_id(provider)
+        provider_id = plain_provider(provider.key())
         route = routes.get(provider_id)
         if not route and provider_id not in skipped and (meant := near_miss(provider_id, routes)):
             yield provider.remark(f"names none of model.providers; did you mean `{masked(meant)}`?")
         elif route and not route.discover:
             listed = [model.id for model in route.models]
             for name, entry in provider.mapping().items():
-                if name not in listed:
+                if not any(fnmatchcase(model, as_glob(name)) for model in listed):
                     hint = f"; did you mean `{masked_model(meant)}`?" if (meant := nearest(name, listed)) else ""
                     yield entry.remark(f"is not among that route's models{hint}")
 
 
-def _provider_id(provider: Value) -> str:
-    """A provider may be named by its own id, or as the ledger names it."""
-    name = provider.key()
+def plain_provider(name: str) -> str:
+    """The provider's own id, given that or its id in the ledger."""
     return unquote(name.removeprefix(_USAGE_PREFIX)) if name.startswith(_USAGE_PREFIX) else name

@@ -45,6 +45,8 @@ class Provider(ABC):
 
     max_concurrent: int | None = None
     idle_timeout = math.inf
+    builtin_id: str | None = None  # of one of DSH's own providers, at its usual address
+    vendor: str | None = None  # what list prices go by: that id, or the provider's address
 
     def __init__(self, provider_id: str, models: Sequence[Model], revision: Hashable) -> None:
         self.id = provider_id

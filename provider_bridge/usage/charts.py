@@ -1,7 +1,7 @@
 """Charts in plain HTML and SVG. Only the shapes stretch with the page; the text keeps its size."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from html import escape
 from itertools import groupby
 from typing import NamedTuple
@@ -22,6 +22,25 @@ class Layer(NamedTuple):
 class Step(NamedTuple):
     short: str  # on the axis
     long: str  # in the tooltip
+
+
+class Meter(NamedTuple):
+    """A bar that lies on its side."""
+
+    name: str
+    share: float
+    colour: str
+    text: str
+    tooltip: str = ""
+
+
+def meters(rows: Iterable[Meter], kind: str = "") -> str:
+    items = (
+        f'<li title="{escape(row.tooltip)}"><bdi>{escape(row.name)}</bdi><span>{escape(row.text)}</span>'
+        f'<div><div class="{row.colour}" style="width: {min(row.share, 1):.1%}"></div></div></li>'
+        for row in rows
+    )
+    return f'<ul class="meters {kind}">{"".join(items)}</ul>'
 
 
 def bars(steps: list[Step], layers: list[Layer], tick: Callable[[float], str], least_top: float) -> str:

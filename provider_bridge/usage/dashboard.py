@@ -1,17 +1,19 @@
 """The report as one page. It has no script and loads nothing, which its content security policy enforces."""
 
 from datetime import datetime
+from decimal import Decimal
 from html import escape
 from importlib import resources
 
 from provider_bridge.usage import charts, wording
-from provider_bridge.usage.charts import Layer
-from provider_bridge.usage.report import KEYS, Figures, Grouping, Key, Report, by_cost
+from provider_bridge.usage.charts import Layer, Meter
+from provider_bridge.usage.report import IN_TIME, KEYS, Figures, Grouping, Key, Report
 from provider_bridge.usage.timeline import Timeline, layer_of
 
 COLOURS = ["blue", "teal", "amber", "violet", "pink"]
 FAILURE_COLOURS = ["red", "amber", "violet", "pink"]
 REST = "grey"
+MOST_RANKED = 6
 LEAST_WHOLE_TOP = 3  # a lower axis would have fractions on it
 
 
@@ -26,8 +28,8 @@ def as_html(report: Report) -> str:
 <title>Model usage</title>
 <style>{style}</style>
 <main>
-<header><h1>Model usage</h1><p>{subtitle}</p></header>
-{_content(report) if report.rows else ""}
+<header><h1>Model usage</h1><p>{escape(subtitle)}</p></header>
+{_content(report) if report.rows else _budgets(report)}
 <footer>Written by provider-bridge on {datetime.now().astimezone():%F at %H:%M %Z}.</footer>
 </main>
 </html>
@@ -36,8 +38,8 @@ def as_html(report: Report) -> str:
 
 def _content(report: Report) -> str:
     timeline = Timeline(report)
-    stacked_by: Grouping = "model" if report.by == "day" else report.by
-    groups = by_cost(report.total.split(KEYS["model"])) if report.by == "day" else report.rows
+    stacked_by: Grouping = "model" if report.by in IN_TIME else report.by
+    groups = report.models if report.by in IN_TIME else report.rows
     colours = dict(zip(groups, COLOURS, strict=False))
     each = f"each {timeline.unit}"
     unpriced = wording.unpriced_models(report)
@@ -47,11 +49,14 @@ def _content(report: Report) -> str:
         "Latency and speed are those of the calls that succeeded. Tokens count cached input once.",
     ]
     return f"""<div class="tiles">{_tiles(report)}</div>
+{_budgets(report)}
 <div class="cards">
 {_card("Cost", f"{each}, by {stacked_by}", _cost_chart(timeline, stacked_by, colours, len(groups), report.total))}
+{_card("Cost", "by app", _cost_by_app(report))}
 {_card("Tokens", each, _token_chart(timeline))}
 {_card("Latency", f"of a whole call, {each}", _latency_chart(timeline))}
 {_card("Failures", f"{each}, by code", _failure_chart(timeline, report.total))}
+{_card("Failures", "by model", _failures_by_model(report))}
 </div>
 {_card(f"By {report.by}", "", _table(report, colours))}
 <ul class="notes">{"".join(f"<li>{escape(note)}</li>" for note in notes)}</ul>"""
@@ -66,7 +71,7 @@ def _tiles(report: Report) -> str:
         else f"{wording.percent(total.cache_share)} of input cached"
     )
     tiles = [
-        ("Cost at today's prices" if report.repriced else "Cost", wording.money(total.cost), priced),
+        ("Cost at today's prices" if report.repriced else "Cost", wording.cost(total), priced),
         ("Calls", wording.count(total.calls), f"{total.succeeded:,} succeeded"),
         ("Tokens", wording.compact(total.total_tokens), cached),
         ("Median latency", wording.duration(total.latency.median), f"p95 {wording.duration(total.latency.p95)}"),
@@ -96,14 +101,55 @@ def _cost_chart(timeline: Timeline, by: Grouping, colours: dict[Key, str], group
         names[REST] = f"{groups - len(colours)} more"
     stacks = [figures.split(lambda cell: colours.get(KEYS[by](cell), REST)) for figures in timeline.figures]
     layers = [
-        layer_of(name, colour, [stack.get(colour) or Figures([]) for stack in stacks], lambda f: f.cost, wording.money)
+        layer_of(name, colour, [stack.get(colour) or Figures([]) for stack in stacks], lambda f: f.cost, wording.cost)
         for colour, name in names.items()
     ]
-    return charts.bars(
-        timeline.steps,
-        layers,
-        lambda amount: wording.compact(amount) if amount >= 1000 else f"{amount:g}",
-        least_top=1e-6,
+
+    def tick(amount: float) -> str:
+        number = wording.compact(amount) if amount >= 1000 else f"{Decimal(f'{amount:g}'):f}"
+        return wording.in_currency(number, total.currency)
+
+    return charts.bars(timeline.steps, layers, tick, least_top=1e-6)
+
+
+def _budgets(report: Report) -> str:
+    meters = [
+        Meter(
+            wording.budget(progress.budget, progress.currency),
+            progress.share,
+            "red" if progress.is_spent else "amber" if progress.share >= 0.8 else "teal",
+            wording.progress(progress),
+        )
+        for progress in report.budgets
+    ]
+    return _card("Budgets", "now", charts.meters(meters, "budgets")) if meters else ""
+
+
+def _cost_by_app(report: Report) -> str:
+    def size(figures: Figures) -> float:
+        return float(figures.cost or 0) if report.total.cost else figures.calls
+
+    rows = wording.first_few(report.apps, "app", MOST_RANKED)
+    largest = max(size(figures) for _, figures in rows)
+    return charts.meters(
+        Meter(name, size(figures) / largest, "blue", f"{wording.calls(figures.calls)}, {wording.cost(figures)}")
+        for name, figures in rows
+    )
+
+
+def _failures_by_model(report: Report) -> str:
+    if not (rows := wording.first_few(report.failing_models, "model", MOST_RANKED)):
+        return _nothing("No call failed.")
+    largest = max(figures.failed for _, figures in rows)
+    return charts.meters(
+        Meter(
+            name,
+            figures.failed / largest,
+            "red",
+            f"{figures.failed:,} ({wording.percent(figures.failure_share)})",
+            wording.failure_codes(figures),
+        )
+        for name, figures in rows
     )
 
 
@@ -156,7 +202,7 @@ def _table(report: Report, colours: dict[Key, str]) -> str:
         return f'<tr><th scope="row">{heading}</th>{cells}</tr>\n'
 
     def name(key: Key) -> str:
-        swatch = "" if report.by == "day" else charts.swatch(colours.get(key, REST))
+        swatch = "" if report.by in IN_TIME else charts.swatch(colours.get(key, REST))
         return f"{swatch}<bdi>{escape(wording.label(report.by, key))}</bdi>"
 
     headings = "".join(f'<th scope="col">{heading}</th>' for heading in [report.by.title(), *wording.COLUMNS])

@@ -42,6 +42,72 @@ MIGRATIONS: list[tuple[str, ...]] = [
             PRIMARY KEY (series, started_ms, run, serial)
         ) WITHOUT ROWID""",
     ),
+    (
+        "ALTER TABLE series ADD app TEXT",
+        "ALTER TABLE series ADD currency TEXT",  # NULL for tariffs in a currency that the user had not named
+        "ALTER TABLE series ADD price_source TEXT",  # tariff, provider or list
+        """UPDATE series SET price_source = 'tariff'
+            WHERE coalesce(input_price, output_price, cache_read_price, cache_write_price) NOTNULL""",
+        "DROP INDEX series_by_model",
+        "CREATE INDEX series_by_name ON series (provider, model, app)",
+        "ALTER TABLE calls ADD reported_cost INTEGER",  # in billionths of a dollar
+        "ALTER TABLE calls ADD estimated_input INTEGER",  # tokens, for budgets alone; the worst case until it ends
+        "ALTER TABLE calls ADD estimated_output INTEGER",
+        # The rest is for budgets: see spending.py. Cost is in billionths. Cached tokens that have no price count
+        # as input, twice over if written, and a worst case takes all input to be written to the cache.
+        """CREATE VIEW charges AS SELECT
+            series, started_ms, run, serial, app, provider, model, ifnull(currency, '') AS currency,
+            iif(duration_ms ISNULL, run, 0) AS holder,
+            iif(duration_ms NOTNULL, 'ended', iif(outcome = 'waiting', 'waiting', 'running')) AS state,
+            max(input + output + reads + writes, ifnull(total_tokens, 0)) AS tokens,
+            CAST(min(1e15, coalesce(reported_cost, round(1000 * (
+                input * max(input_price + 0, iif(duration_ms ISNULL, ifnull(cache_write_price, 0) + 0, 0))
+                + output * output_price
+                + reads * ifnull(cache_read_price, input_price)
+                + writes * ifnull(cache_write_price, 2 * input_price)
+            )), 0)) AS INTEGER) AS cost
+            FROM (
+                SELECT *, coalesce(estimated_input, input_tokens, 0) AS input,
+                    max(ifnull(output_tokens, 0), ifnull(estimated_output, 0)) AS output,
+                    ifnull(cache_read_tokens, 0) AS reads, ifnull(cache_write_tokens, 0) AS writes
+                FROM calls
+            ) JOIN series ON id = series""",
+        """CREATE TABLE scopes (
+            id INTEGER PRIMARY KEY,
+            app TEXT,
+            provider TEXT,
+            model TEXT NOT NULL,
+            start_ms INTEGER NOT NULL,
+            end_ms INTEGER NOT NULL
+        )""",
+        """CREATE TABLE spending (
+            scope INTEGER NOT NULL REFERENCES scopes,
+            holder INTEGER NOT NULL,
+            state TEXT NOT NULL,
+            currency TEXT NOT NULL,
+            calls INTEGER NOT NULL,
+            tokens INTEGER NOT NULL,
+            cost INTEGER NOT NULL,
+            PRIMARY KEY (scope, holder, state, currency)
+        ) WITHOUT ROWID""",
+        *(
+            f"""CREATE TRIGGER {name} {event} ON calls
+            WHEN EXISTS (SELECT 1 FROM scopes WHERE end_ms > {row}.started_ms) BEGIN
+                INSERT INTO spending SELECT s.id, holder, state, currency, {sign}1, {sign}tokens, {sign}cost
+                FROM charges AS c JOIN scopes AS s
+                WHERE (series, started_ms, run, serial) = ({row}.series, {row}.started_ms, {row}.run, {row}.serial)
+                    AND started_ms >= start_ms AND started_ms < end_ms
+                    AND (s.app ISNULL OR c.app = s.app) AND (s.provider ISNULL OR c.provider = s.provider)
+                    AND (c.model GLOB s.model OR substr(c.provider, 12) || '/' || c.model GLOB s.model)
+                ON CONFLICT (scope, holder, state, currency) DO UPDATE
+                SET calls = calls + excluded.calls, tokens = tokens + excluded.tokens, cost = cost + excluded.cost;
+            END"""
+            for name, event, row, sign in [
+                ("charge", "AFTER INSERT", "NEW", "+"),
+                ("refund", "BEFORE DELETE", "OLD", "-"),
+            ]
+        ),
+    ),
 ]
 
 

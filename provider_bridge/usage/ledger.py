@@ -1,162 +1,197 @@
-"""Records each call in the ledger. A problem with the file never fails a call.
+"""What the broker uses: it admits each call under the budgets, prices it and records it.
 
-A call is written twice. Its first row already says that it was interrupted, so a crash needs no recovery.
+A call is written as it begins and as it ends. Its first row already says that it was interrupted, and holds its worst
+case, so a crash needs no recovery. A call under a budget has a row from when it is admitted, which is its reservation.
 """
 
 import re
 import time
 from collections.abc import Sequence
-from itertools import count, islice
+from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 import trio
 
-from provider_bridge import journal
-from provider_bridge.backoff import Backoff
+from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.chunks import Usage
-from provider_bridge.protocol.health import Service, State
+from provider_bridge.protocol.failures import Failure
+from provider_bridge.protocol.health import Service
 from provider_bridge.protocol.identities import usage_id
-from provider_bridge.settings.schema import Tariff, Tariffs
-from provider_bridge.usage import database
-from provider_bridge.usage.writer import Row, Series, Writer
+from provider_bridge.settings.schema import Budget, Settings
+from provider_bridge.usage import budgets, spending
+from provider_bridge.usage.prices import Prices, Subject
+from provider_bridge.usage.recorder import Recorder
+from provider_bridge.usage.writer import Row, Series
 
 Outcome = Literal["succeeded", "failed", "cancelled"]
 
-WAITING_ROWS = 10_000
-TIMEOUT = 0.02  # seconds: enough for another daemon's write, and spent once however long a lock lasts
-FIRST_RETRY, SLOWEST_RETRY = 0.05, 2.0  # seconds
-CHECKPOINT_DELAY = 1.0  # seconds from a write until a copy of the file alone has it
-RETRY_BATCH = 250  # rows written between two turns of the event loop
+BYTES_PER_TOKEN = 4  # for estimates; the worst case is one
+UNSTATED_OUTPUT_LIMIT = 128_000  # tokens
 
-_NO_TARIFF = Tariff()
 _UNKNOWN = (None,) * 6
-_INTERRUPTED = ("failed", "INTERRUPTED", None, None, *_UNKNOWN)
 _CODE = re.compile(r"[A-Za-z0-9_.-]{1,64}")  # a provider can choose the code, and its text must not be stored
 _LARGEST_COUNT = 2**32  # past any real call, and small enough that no sum overflows
+_LARGEST_COST = 10_000  # dollars, likewise
+# Failures that no provider charges for, if they come before any output.
+_TURNED_DOWN = {
+    *("AUTH", "MISSING_CREDENTIAL", "INVALID_CREDENTIAL", "QUOTA", "RATE_LIMIT", "SERVER", "TRANSPORT"),
+    *("INVALID_REQUEST", "CONTEXT_WINDOW_EXCEEDED", "UNSUPPORTED_REASONING_EFFORT"),
+}
 
 
 class Entry(msgspec.Struct, gc=False):
     """A call in progress."""
 
-    series: Series | None  # None when usage is off
+    subject: Subject
     serial: int
-    started_ms: int
-    clock: float
+    request_bytes: int
+    most_input: int  # tokens
+    most_output: int
+    settings: Settings  # a call keeps those that it began under
+    series: Series | None = None  # of the row that it has so far
+    started_ms: int = 0
+    clock: float | None = None  # set once it has begun
+
+
+class Result(msgspec.Struct, gc=False):
+    """How a call ended."""
+
+    outcome: Outcome
+    failure: Failure | None = None
+    first_token: float | None = None  # seconds since `begin`
+    usage: Usage | None = None
+    cost: float | None = None  # in dollars, if the provider reported it
+    reply_bytes: int = 0  # of its text, reasoning and tool arguments
 
 
 class Ledger:
     def __init__(self, state_dir: Path) -> None:
-        self._writer = Writer(state_dir)
+        self._recorder = Recorder(state_dir)
+        self._prices = Prices()
+        self._budgets = budgets.Budgets(self._recorder)
+        self._settings = Settings(usage_enabled=False)
         self._serials = count()
-        self._enabled = False
-        self._tariffs: Tariffs = {}
-        self._problem: str | None = None  # while set, only `run` and `close` touch the file
-        self._written = trio.Event()  # or tried to
-        self._waiting: dict[int, Row] = {}  # by serial
-        self._lost = 0
 
-    def configure(self, enabled: bool, tariffs: Tariffs) -> None:
-        """Apply settings to the calls that begin from now on."""
-        self._enabled = enabled
-        self._tariffs = tariffs
-        if enabled and not self._problem:
-            self._write([], TIMEOUT)  # so that health knows before the first call does
+    @property
+    def has_budgets(self) -> bool:
+        return bool(self._settings.budgets)
 
-    def begin(self, provider: str, model: str, purpose: str | None) -> Entry:
-        """Call just before the request goes to the provider."""
-        entry = Entry(None, next(self._serials), time.time_ns() // 1_000_000, time.perf_counter())
-        if self._enabled:
-            provider = usage_id(provider)
-            entry.series = Series(provider, model, purpose, self._tariffs.get((provider, model), _NO_TARIFF))
-            self._record(entry, _INTERRUPTED)
-        return entry
+    def configure(self, settings: Settings) -> None:
+        self._settings = settings
+        self._recorder.enable(settings.usage_enabled)
 
-    def end(
-        self, entry: Entry, outcome: Outcome, code: str | None, first_token: float | None, usage: Usage | None
-    ) -> None:
-        """Call before the caller is sent its finish. `first_token` is in seconds since `begin`."""
-        duration_ms = round((time.perf_counter() - entry.clock) * 1000)
-        first_token_ms = None if first_token is None else round(first_token * 1000)
-        if code is not None and not _CODE.fullmatch(code):
-            code = "OTHER"
-        if not self._record(entry, (outcome, code, duration_ms, first_token_ms, *_counts(usage))):
-            self._lost += 1
+    def entry(
+        self,
+        model: Model,
+        vendor: str | None,
+        purpose: str | None,
+        app: str | None,
+        request_bytes: int,
+        max_tokens: int | None,
+    ) -> Entry:
+        """`vendor` is the provider's base URL or DSH's built-in id for it. Every entry must be given to `end`."""
+        window = min(model.context_window or _LARGEST_COUNT, _LARGEST_COUNT)
+        most_output = min(max_tokens or model.default_max_tokens or UNSTATED_OUTPUT_LIMIT, _LARGEST_COUNT)
+        subject = Subject(usage_id(model.provider_id), model.model, vendor, purpose, app)
+        return Entry(
+            subject, next(self._serials), request_bytes, min(request_bytes, window), most_output, self._settings
+        )
+
+    async def admit(self, entry: Entry) -> None:
+        """Wait until the budgets have room for the call, and reserve its worst case. Raises Refused."""
+        if not (covering := self._covering(entry)):
+            return
+        async with self._budgets.queue(covering):
+            while covering := self._covering(entry):  # they may be edited meanwhile
+                entry.settings = settings = self._settings
+                if any(budget.measure == "cost" for budget in covering):
+                    await self._prices.wait_for(entry.subject, settings)
+                series = self._first_series(entry)
+                budgets.check_countable(covering, settings, series)
+                assert series is not None
+                if self._budgets.reserve(covering, settings, self._unfinished(entry, series, "waiting", None)):
+                    entry.series = series
+                    return
+                await self._budgets.wait()
+
+    def begin(self, entry: Entry) -> None:
+        """Call just before the request goes to the provider. Raises Refused if a budget added meanwhile is spent."""
+        if entry.settings is not self._settings and self._settings.usage_enabled and (new := self._covering(entry)):
+            self._budgets.reserve(new, self._settings, None)
+        if entry.series is None:
+            entry.settings = self._settings
+            entry.series = self._first_series(entry)
+        entry.clock = time.perf_counter()
+        if entry.series:
+            self._recorder.record(self._unfinished(entry, entry.series, "failed", "INTERRUPTED"))
+
+    def end(self, entry: Entry, result: Result) -> None:
+        """Call before the caller is sent its finish."""
+        if entry.series is None:
+            return
+        if entry.clock is None:  # it was admitted, but reached no provider
+            self._store(entry, None, ())
+        else:
+            self._finish(entry, result, round((time.perf_counter() - entry.clock) * 1000))
+        self._budgets.call_ended()
 
     def health(self) -> Service:
-        notes = []
-        if self._problem:
-            notes.append(f"Cannot write {self._writer.path}: {self._problem}.")
-            notes.append(f"Rows waiting: {len(self._waiting)}.")
-        if notes or self._lost:
-            notes.append(f"Rows lost: {self._lost}.")
-        state: State = "degraded" if self._problem else "ready"
-        return Service("ledger", state if self._enabled or self._waiting else "off", " ".join(notes) or None)
+        return self._recorder.health()
 
     async def run(self) -> None:
-        """After each write, retry what failed and then checkpoint. Sleeps while there are no calls."""
-        while True:
-            await self._written.wait()
-            backoff = Backoff(FIRST_RETRY, SLOWEST_RETRY)
-            while self._problem:
-                await trio.sleep(0 if self._retry(timeout=0) else backoff.next_delay())
-            await trio.sleep(CHECKPOINT_DELAY)
-            self._written = trio.Event()
-            if self._problem or not await self._checkpoint():
-                self._written.set()
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._recorder.run)
+            nursery.start_soon(self._prices.run)
 
-    async def _checkpoint(self) -> bool:
-        """False if it must be tried again, as when a report is reading."""
-        try:
-            self._writer.leave_if_moved()
-            if self._writer.is_open and not await trio.to_thread.run_sync(self._writer.checkpoint):
-                return False
-            self._writer.leave_if_moved()
-        except database.ERRORS:
-            return False
-        return True
+    async def settle(self) -> None:
+        """Wait until the calls that have ended have their list prices."""
+        await self._prices.wait_for_all()
 
     def close(self) -> None:
-        """Try once more to write the waiting rows, and close the file."""
-        while self._waiting and self._retry(timeout=0.5):
-            pass
-        self._writer.close()
-        if lost := self._lost + len(self._waiting):
-            journal.warning(f"ledger: rows lost in this run: {lost}")
+        self._recorder.close()
 
-    def _record(self, entry: Entry, result: tuple[int | str | None, ...]) -> bool:
-        """Write or queue the call's row. False if there was no room for it."""
-        if entry.series is None:
-            return True
-        row = (entry.series, (entry.started_ms, self._writer.run.number, entry.serial, *result))
-        if not self._problem:
-            if self._write([row], TIMEOUT):
-                return True
-            journal.warning(f"ledger: rows will wait, because the file cannot be written: {self._problem}")
-        if len(self._waiting) >= WAITING_ROWS and entry.serial not in self._waiting:
-            return False
-        self._waiting[entry.serial] = row
-        return True
+    def _covering(self, entry: Entry) -> tuple[Budget, ...]:
+        subject = entry.subject
+        return tuple(
+            budget
+            for budget in self._settings.budgets
+            if spending.covers(budget, subject.app, subject.provider, subject.model)
+        )
 
-    def _retry(self, timeout: float) -> bool:
-        batch = dict(islice(self._waiting.items(), RETRY_BATCH))
-        if (batch or self._enabled) and not self._write(list(batch.values()), timeout):
-            return False
-        for serial in batch:
-            del self._waiting[serial]
-        if not self._waiting:
-            self._problem = None
-        return True
+    def _first_series(self, entry: Entry) -> Series | None:
+        if not entry.settings.usage_enabled:
+            return None
+        entry.started_ms = time.time_ns() // 1_000_000
+        return self._prices.series(entry.subject, entry.settings, entry.started_ms, entry.most_input)
 
-    def _write(self, rows: list[Row], timeout: float) -> bool:
-        self._written.set()
-        try:
-            self._writer.write(rows, timeout)
-        except database.ERRORS as error:
-            self._problem = database.cause(error)
-            return False
-        return True
+    def _unfinished(self, entry: Entry, series: Series, outcome: str, code: str | None) -> Row:
+        columns = (outcome, code, None, None, *_UNKNOWN, None, entry.most_input, entry.most_output)
+        return Row(series, entry.started_ms, entry.serial, columns)
+
+    def _finish(self, entry: Entry, result: Result, duration_ms: int) -> None:
+        code = result.failure.code if result.failure else None
+        if code is not None and not _CODE.fullmatch(code):
+            code = "OTHER"
+        first_token_ms = None if result.first_token is None else round(result.first_token * 1000)
+        counts = _counts(result.usage)
+        all_input = (counts[0] or 0) + (counts[2] or 0) + (counts[3] or 0)
+        estimates = _estimates(entry, result, all_input, counts[1])
+        subject, settings = entry.subject, entry.settings
+        cost = result.cost if result.cost is not None and 0 <= result.cost <= _LARGEST_COST else None
+        series = self._prices.series(subject, settings, entry.started_ms, all_input or estimates[0] or 0, cost)
+        billionths = round(cost * 10**9) if cost is not None and series.source == "provider" else None
+        self._store(entry, series, (result.outcome, code, duration_ms, first_token_ms, *counts, billionths, *estimates))
+        if series.source is None:  # a call does not wait for its list price, so it may be written once more
+            self._prices.when_known(subject, partial(self._finish, entry, result, duration_ms))
+
+    def _store(self, entry: Entry, series: Series | None, columns: tuple[int | str | None, ...]) -> None:
+        moved_from = None if series == entry.series else entry.series
+        row = Row(series, entry.started_ms, entry.serial, columns, moved_from)
+        if not self._recorder.record(row, must_keep=bool(entry.settings.budgets and self._covering(entry))):
+            self._recorder.lost += 1
 
 
 def _counts(usage: Usage | None) -> Sequence[int | None]:
@@ -171,3 +206,16 @@ def _counts(usage: Usage | None) -> Sequence[int | None]:
         usage.total_tokens,
     )
     return [tokens if tokens is not None and 0 <= tokens <= _LARGEST_COUNT else None for tokens in reported]
+
+
+def _estimates(entry: Entry, result: Result, all_input: int, output: int | None) -> tuple[int | None, int | None]:
+    """The input and output that budgets count where the provider did not report them, or not to the end."""
+    failure = result.failure
+    if failure and not result.reply_bytes and ((failure.status or 0) >= 400 or failure.code in _TURNED_DOWN):
+        return None, None
+    return (
+        None if all_input else min(-(-entry.request_bytes // BYTES_PER_TOKEN), entry.most_input),
+        None
+        if output and result.outcome == "succeeded"
+        else min(-(-result.reply_bytes // BYTES_PER_TOKEN), entry.most_output),
+    )

@@ -6,13 +6,16 @@ from functools import reduce
 
 import msgspec
 
-from provider_bridge.settings.schema import Tariff
+from provider_bridge.usage.writer import Series
 
 _EXACT = Context(prec=MAX_PREC)  # the default context rounds to 28 digits
 
 
-def priceable(tariff: Tariff) -> str:
-    """The SQL condition for a call that this tariff can price."""
+def priceable(series: Series) -> str:
+    """The SQL condition for a call of this series that has a cost."""
+    tariff = series.tariff
+    if series.source == "provider":
+        return "reported_cost NOTNULL"
     if tariff.input is None or tariff.output is None:
         return "0"
     conditions = ["input_tokens NOTNULL", "output_tokens NOTNULL"]
@@ -23,11 +26,17 @@ def priceable(tariff: Tariff) -> str:
     return " AND ".join(conditions)
 
 
-def cost(tariff: Tariff, tokens: Iterable[int | None]) -> Decimal:
+def cost(series: Series, tokens: Iterable[int | None], reported: int | None) -> Decimal:
     """The cost of priceable calls, given their tokens in the order of the tariff's fields."""
-    prices = msgspec.structs.astuple(tariff)
+    if series.source == "provider":
+        return from_billionths(reported or 0)
+    prices = msgspec.structs.astuple(series.tariff)
     parts = (_EXACT.multiply(price, count) for price, count in zip(prices, tokens, strict=True) if count)
     return add(parts).scaleb(-6, _EXACT)
+
+
+def from_billionths(amount: int) -> Decimal:
+    return Decimal(amount).scaleb(-9, _EXACT)
 
 
 def add(costs: Iterable[Decimal]) -> Decimal:

@@ -1,19 +1,22 @@
 """Reads the ledger, and never writes to it. SQLite adds up each series and slot, so Python handles no single call."""
 
+import heapq
 import math
 import sqlite3
-from bisect import bisect_right
-from collections.abc import Iterator
-from contextlib import ExitStack, closing
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from decimal import Decimal
 from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from provider_bridge.settings.schema import Tariff, Tariffs
-from provider_bridge.usage import database, periods, pricing, runs
+from provider_bridge.settings.schema import Selector, Settings, Tariff
+from provider_bridge.settings.tariffs import find_tariff
+from provider_bridge.usage import database, periods, pricing, runs, spending
 from provider_bridge.usage.periods import Period, Slot
-from provider_bridge.usage.writer import Series
+from provider_bridge.usage.writer import SERIES_COLUMNS, Series
 
 TIMEOUT = 5.0  # seconds
 
@@ -23,9 +26,8 @@ class Cell(NamedTuple):
 
     series: Series
     slot: Slot
-    cost: Decimal | None
+    cost: Decimal | None  # in the series' currency
     calls: int
-    succeeded: int
     priced: int
     reported: int  # calls with any count at all
     input_tokens: int | None
@@ -42,16 +44,32 @@ class Cell(NamedTuple):
     first_tokens_ms: str | None
 
 
-# A row with no duration is a call that has not ended: it is either still running or was cut short by a crash.
-_CALLS = """FROM calls WHERE series = :series AND started_ms >= :start AND started_ms < :end
-    AND (duration_ms NOTNULL OR NOT is_alive(run))"""
+class Call(NamedTuple):
+    started_ms: int
+    series: Series
+    cost: Decimal | None
+    outcome: str  # or "running"
+    code: str | None
+    duration_ms: int | None
+    first_token_ms: int | None
+    input_tokens: int | None
+    output_tokens: int | None
+    cache_read_tokens: int | None
+    cache_write_tokens: int | None
+    reasoning_tokens: int | None
+
+
+# A row with no duration is a call that has not ended: it is waiting, is running, or was cut short by a crash.
+_ENDED = "(duration_ms NOTNULL OR outcome != 'waiting' AND NOT is_alive(run))"
+_IN_RANGE = "FROM calls WHERE series = ? AND started_ms >= ? AND started_ms < ?"
 
 # The counts are disjoint, so their sum holds cached input once, whatever a provider means by its own total.
-_CELL = f"""SELECT
+# CROSS JOIN keeps the slots outermost, so that each group is one range of calls and nothing is sorted.
+_CELLS = f"""SELECT
+    slots.id, {{reported_cost}},
     count(*),
-    count(*) FILTER (WHERE outcome = 'succeeded'),
     count(*) FILTER (WHERE {{priceable}}),
-    count(coalesce(input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, total_tokens)),
+    count(coalesce(input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, total_tokens, reported_cost)),
     sum(input_tokens), sum(output_tokens), sum(cache_read_tokens), sum(cache_write_tokens), sum(reasoning_tokens),
     sum(ifnull(input_tokens + output_tokens + ifnull(cache_read_tokens, 0) + ifnull(cache_write_tokens, 0),
                total_tokens)),
@@ -60,77 +78,108 @@ _CELL = f"""SELECT
     group_concat(ifnull(code, 'OTHER')) FILTER (WHERE outcome = 'failed'),
     group_concat(duration_ms) FILTER (WHERE outcome = 'succeeded'),
     group_concat(first_token_ms) FILTER (WHERE outcome = 'succeeded')
-    {_CALLS}"""
+    FROM slots CROSS JOIN calls
+    WHERE slots.end_ms > ? AND slots.start_ms <= ?
+        AND series = ? AND started_ms >= slots.start_ms AND started_ms < slots.end_ms AND {_ENDED}
+    GROUP BY slots.id"""
 
 _PRICED_TOKENS = f"""SELECT sum(input_tokens), sum(output_tokens), sum(cache_read_tokens), sum(cache_write_tokens)
-    {_CALLS} AND {{priceable}}"""
+    {_IN_RANGE} AND {{priceable}}"""
+
+_LATEST = f"""SELECT started_ms, {{priceable}}, reported_cost,
+    iif({_ENDED}, outcome, 'running'), iif({_ENDED}, code, NULL), duration_ms, first_token_ms,
+    input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens
+    {_IN_RANGE} AND outcome != 'waiting' ORDER BY started_ms DESC, serial DESC LIMIT ?"""
 
 
-def read(state_dir: Path, period: Period, tariffs: Tariffs | None = None) -> tuple[list[Slot], list[Cell]]:
-    """The slots from the period's first call to its last, and their cells. `tariffs` replaces the recorded prices."""
+@contextmanager
+def snapshot(state_dir: Path, settings: Settings) -> Iterator["Snapshot"]:
+    """The ledger as it is now, whatever daemons write meanwhile."""
     path = state_dir / database.FILE_NAME
     try:
-        if not path.exists():
-            return [], []
         with ExitStack() as stack:
-            db = stack.enter_context(closing(database.connect(path, "ro", TIMEOUT)))
-            db.execute("BEGIN")  # one snapshot, whatever daemons write meanwhile
+            db = stack.enter_context(closing(database.connect(path, "ro" if path.exists() else "memory", TIMEOUT)))
+            db.execute("BEGIN")
             if database.version_of(db) < len(database.MIGRATIONS):
                 # An older daemon may still be writing to the file, so migrate a temporary copy.
                 original, db = db, stack.enter_context(closing(sqlite3.connect("", isolation_level=None)))
                 original.backup(db)
                 database.migrate(db)
-            db.create_function("is_alive", 1, cache(partial(runs.is_alive, state_dir / runs.FILE_NAME)))
-            return _read(db, period, tariffs)
+            yield Snapshot(db, settings, cache(partial(runs.is_alive, state_dir / runs.FILE_NAME)))
     except database.ERRORS as error:
         raise database.LedgerError(f"Cannot read {path}: {database.cause(error)}.") from None
 
 
-def _read(db: sqlite3.Connection, period: Period, tariffs: Tariffs | None) -> tuple[list[Slot], list[Cell]]:
-    start = -math.inf if period.since_ms is None else period.since_ms
-    end = math.inf if period.until_ms is None else period.until_ms
-    found, instants = {}, []
-    for series_id, provider, model, purpose, *prices in db.execute("SELECT * FROM series").fetchall():
-        if (first := _call_time(db, series_id, start, end, "ASC")) is not None:
-            instants += [first, _call_time(db, series_id, start, end, "DESC") or first]
-            tariff = _recorded(prices) if tariffs is None else tariffs.get((provider, model), Tariff())
-            found[series_id] = Series(provider, model, purpose, tariff)
-    if not found:
-        return [], []
-    slots = periods.slots(min(instants), max(instants))
-    return slots, [
-        _cell(db, series_id, series, slot)
-        for series_id, series in found.items()
-        for slot in _slots_in_use(db, series_id, slots)
-    ]
+class Snapshot:
+    def __init__(self, db: sqlite3.Connection, settings: Settings, is_alive: Callable[[int], bool]) -> None:
+        self._db = db
+        self._settings = settings
+        self._is_alive = is_alive
+        db.create_function("is_alive", 1, is_alive)
+
+    def series(self, selector: Selector, reprice: bool = False) -> dict[int, Series]:
+        """With `reprice`, today's tariffs replace those recorded, and any other price."""
+        settings = self._settings
+        found = {}
+        for row in self._db.execute(f"SELECT id, {SERIES_COLUMNS} FROM series"):
+            series_id, provider, model, purpose, app, currency, source, *prices = row
+            if not spending.covers(selector, app, provider, model):
+                continue
+            tariff = Tariff.of(price and Decimal(price) for price in prices)
+            if reprice and (current := find_tariff(settings.tariffs, provider, model)):
+                tariff, currency, source = current, None, "tariff"
+            elif reprice and source == "tariff":
+                tariff, source = Tariff(), None
+            found[series_id] = Series(provider, model, purpose, app, tariff, currency or settings.currency, source)
+        return found
+
+    def cells(self, series: dict[int, Series], period: Period) -> tuple[list[Slot], list[Cell]]:
+        """The slots from the period's first call to its last, and their cells."""
+        spans = {series_id: span for series_id in series if (span := self._span(series_id, period))}
+        if not spans:
+            return [], []
+        slots = periods.slots(min(first for first, _ in spans.values()), max(last for _, last in spans.values()))
+        self._db.execute("CREATE TEMP TABLE slots (id INTEGER PRIMARY KEY, start_ms INTEGER, end_ms INTEGER)")
+        self._db.executemany("INSERT INTO slots VALUES (?,?,?)", ((n, *slot[1:]) for n, slot in enumerate(slots)))
+        cells = [cell for n, span in spans.items() for cell in self._cells(n, series[n], span, slots)]
+        self._db.execute("DROP TABLE slots")
+        return slots, cells
+
+    def latest(self, series: dict[int, Series], period: Period, number: int) -> list[Call]:
+        """The last calls to have started, oldest first."""
+        each = (self._latest(series_id, one, period, number) for series_id, one in series.items())
+        return list(islice(heapq.merge(*each, key=lambda call: -call.started_ms), number))[::-1]
+
+    def budgets(self) -> list[spending.Progress]:
+        now_ms = time.time_ns() // 1_000_000
+        settings = self._settings
+        return [spending.add_up(self._db, budget, settings, now_ms, self._is_alive) for budget in settings.budgets]
+
+    def _span(self, series_id: int, period: Period) -> tuple[int, int] | None:
+        query = f"SELECT started_ms {_IN_RANGE} AND {_ENDED} ORDER BY started_ms {{}} LIMIT 1"
+        where = (series_id, *_bounds(period))
+        first, last = (self._db.execute(query.format(order), where).fetchone() for order in ("ASC", "DESC"))
+        return (first[0], last[0]) if first else None
+
+    def _cells(self, series_id: int, series: Series, span: tuple[int, int], slots: list[Slot]) -> Iterator[Cell]:
+        priceable = pricing.priceable(series)
+        query = _CELLS.format(
+            priceable=priceable, reported_cost="sum(reported_cost)" if series.source == "provider" else "NULL"
+        )
+        for number, reported_cost, *sums in self._db.execute(query, (*span, series_id)).fetchall():
+            slot, (_, priced, reported), tokens = slots[number], sums[:3], sums[3:7]
+            if 0 < priced < reported:  # some of those tokens belong to unpriced calls
+                where = (series_id, slot.start_ms, slot.end_ms)
+                tokens = self._db.execute(_PRICED_TOKENS.format(priceable=priceable), where).fetchone()
+            yield Cell(series, slot, pricing.cost(series, tokens, reported_cost) if priced else None, *sums)
+
+    def _latest(self, series_id: int, series: Series, period: Period, number: int) -> Iterator[Call]:
+        query = _LATEST.format(priceable=pricing.priceable(series))
+        rows = self._db.execute(query, (series_id, *_bounds(period), number))
+        for started_ms, priced, reported_cost, *rest in rows:
+            yield Call(started_ms, series, pricing.cost(series, rest[4:8], reported_cost) if priced else None, *rest)
 
 
-def _recorded(prices: list[str | None]) -> Tariff:
-    named = zip(Tariff.__struct_fields__, prices, strict=True)
-    return Tariff(**{name: Decimal(price) for name, price in named if price is not None})
-
-
-def _call_time(db: sqlite3.Connection, series_id: int, start: float, end: float, order: str) -> int | None:
-    where = {"series": series_id, "start": start, "end": end}
-    row = db.execute(f"SELECT started_ms {_CALLS} ORDER BY started_ms {order} LIMIT 1", where).fetchone()
-    return row[0] if row else None
-
-
-def _slots_in_use(db: sqlite3.Connection, series_id: int, slots: list[Slot]) -> Iterator[Slot]:
-    start = slots[0].start_ms
-    while (instant := _call_time(db, series_id, start, slots[-1].end_ms, "ASC")) is not None:
-        slot = slots[bisect_right(slots, instant, key=lambda slot: slot.end_ms)]
-        yield slot
-        start = slot.end_ms
-
-
-def _cell(db: sqlite3.Connection, series_id: int, series: Series, slot: Slot) -> Cell:
-    where = {"series": series_id, "start": slot.start_ms, "end": slot.end_ms}
-    priceable = pricing.priceable(series.tariff)
-    cell = Cell(series, slot, None, *db.execute(_CELL.format(priceable=priceable), where).fetchone())
-    if not cell.priced:
-        return cell
-    tokens = (cell.input_tokens, cell.output_tokens, cell.cache_read_tokens, cell.cache_write_tokens)
-    if cell.priced < cell.reported:  # some of those tokens belong to unpriced calls
-        tokens = db.execute(_PRICED_TOKENS.format(priceable=priceable), where).fetchone()
-    return cell._replace(cost=pricing.cost(series.tariff, tokens))
+def _bounds(period: Period) -> tuple[float, float]:
+    since, until = period
+    return -math.inf if since is None else since, math.inf if until is None else until

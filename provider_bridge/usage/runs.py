@@ -25,6 +25,10 @@ class Run:
         self._descriptor = os.open(self.path, os.O_WRONLY)
         fcntl.lockf(self._descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, self.number)
 
+    def is_alive(self, number: int) -> bool:
+        assert self._descriptor is not None
+        return number == self.number or _is_locked(self._descriptor, number)
+
     @contextmanager
     def exclusive(self) -> Iterator[None]:
         """Keep other daemons out while the ledger's files are created or removed."""
@@ -42,13 +46,19 @@ class Run:
 
 
 def is_alive(path: Path, number: int) -> bool:
+    """Not for a daemon: closing the file would release its own lock."""
     try:
         file = path.open("rb")
     except FileNotFoundError:
         return False
     with file:
-        try:
-            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB, 1, number)
-        except (BlockingIOError, PermissionError):  # POSIX allows either
-            return True
-        return False
+        return _is_locked(file.fileno(), number)
+
+
+def _is_locked(descriptor: int, byte: int) -> bool:
+    os.lseek(descriptor, byte, os.SEEK_SET)
+    try:
+        os.lockf(descriptor, os.F_TEST, 1)
+    except (BlockingIOError, PermissionError):  # POSIX allows either
+        return True
+    return False

@@ -28,7 +28,7 @@ class Timeline:
         step_of = {slot: self._step(slot) for slot in report.slots}
         if report.by == "day" and self.unit != "hour":  # each row lies within one step, and has its times counted
             steps = groupby(report.rows.values(), lambda row: step_of[row.cells[0].slot])
-            found = {step: Figures.union(list(rows)) for step, rows in steps}
+            found = {step: Figures.union(list(rows), report.total.currency) for step, rows in steps}
         else:
             found = report.total.split(lambda cell: step_of[cell.slot])
         self.steps = list(dict.fromkeys(step_of.values()))
@@ -37,7 +37,7 @@ class Timeline:
     def layer(
         self, name: str, colour: str, measure: Callable[[Figures], Number | None], words: Callable[[Number | None], str]
     ) -> Layer:
-        return layer_of(name, colour, self.figures, measure, words)
+        return layer_of(name, colour, self.figures, measure, lambda figures: words(measure(figures)))
 
     def _step(self, slot: periods.Slot) -> Step:
         day = slot.day
@@ -56,8 +56,8 @@ def layer_of(
     colour: str,
     steps: list[Figures],
     measure: Callable[[Figures], Number | None],
-    words: Callable[[Number | None], str],
+    words: Callable[[Figures], str],
 ) -> Layer:
     values = [measure(figures) for figures in steps]
-    texts = [words(value) if figures.calls else "" for figures, value in zip(steps, values, strict=True)]
+    texts = [words(figures) if figures.calls else "" for figures in steps]
     return Layer(name, colour, [None if value is None else float(value) for value in values], texts)

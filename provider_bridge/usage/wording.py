@@ -1,15 +1,23 @@
 """Formats figures and notes for the terminal and the page."""
 
+import json
 from collections.abc import Callable
 from decimal import Decimal
 
 from provider_bridge.protocol.records import printable
-from provider_bridge.usage.report import KEYS, Figures, Grouping, Key, Report, plain_provider
+from provider_bridge.settings.schema import DOLLARS, Budget, Selector
+from provider_bridge.settings.tariffs import plain_provider
+from provider_bridge.usage import periods, pricing
+from provider_bridge.usage.report import KEYS, Figures, Grouping, Key, Report
+from provider_bridge.usage.spending import Progress
+from provider_bridge.usage.writer import Series
 
 UNKNOWN = "-"
 NO_CALLS = "No calls are recorded for this period."
 LACKING_PRICES = "A price or a count is missing for:"
+LIST_PRICES = "~ marks a cost with list prices in it, from genai-prices. Your bill may differ."
 MOST_MODELS_NAMED = 8
+MOST_FAILURE_CODES = 5
 
 
 def count(number: float | None) -> str:
@@ -37,17 +45,29 @@ def duration(ms: float | None) -> str:
     return f"{ms:.0f}ms" if ms < 1000 else f"{ms / 1000:.1f}s" if ms < 100_000 else f"{ms / 1000:.0f}s"
 
 
-def money(amount: Decimal | None) -> str:
-    """Tariffs name no currency, so neither does this. Only what is free shows as zero."""
+def money(amount: Decimal | None, currency: str | None = None, *, is_listed: bool = False) -> str:
+    """Only what is free shows as zero."""
     if amount is None:
         return "unpriced"
+    mark = "~" if is_listed else ""
     if 0 < amount < Decimal("0.0001"):
-        return "<0.0001"
-    return f"{amount:.4f}" if 0 < amount < 1 else f"{amount:,.2f}"
+        return f"{mark}<{in_currency('0.0001', currency)}"
+    return mark + in_currency(f"{amount:.4f}" if 0 < amount < 1 else f"{amount:,.2f}", currency)
+
+
+def in_currency(number: str, currency: str | None) -> str:
+    return f"${number}" if currency == DOLLARS else f"{number} {currency}" if currency else number
+
+
+def cost(figures: Figures) -> str:
+    """Each currency apart, the report's own first."""
+    costs = sorted(figures.costs.items(), key=lambda item: item[0] != figures.currency)
+    shown = [item for item in costs if item[1].amount] or costs[:1]
+    return " + ".join(money(one.amount, name, is_listed=bool(one.listed_calls)) for name, one in shown) or money(None)
 
 
 COLUMNS: dict[str, Callable[[Figures], str]] = {
-    "Cost": lambda figures: money(figures.cost),
+    "Cost": cost,
     "Calls": lambda figures: count(figures.calls),
     "OK": lambda figures: count(figures.succeeded),
     "Failed": lambda figures: count(figures.failed),
@@ -64,13 +84,74 @@ COLUMNS: dict[str, Callable[[Figures], str]] = {
 
 
 def label(by: Grouping, key: Key) -> str:
-    names = [plain_provider(key[0]), *key[1:]] if by in ("model", "provider") else key
+    names = [plain_provider(str(key[0])), *key[1:]] if by in ("model", "provider") else key
     return printable("/".join(name or "(none)" for name in names))
 
 
 def span(report: Report) -> str:
     first, last = report.slots[0].day, report.slots[-1].day
-    return f"{first}, local time" if first == last else f"{first} to {last}, local time"
+    days = f"{first}" if first == last else f"{first} to {last}"
+    return ", ".join(filter(None, [selection(report.selector), days, "local time"]))
+
+
+def selection(selector: Selector) -> str:
+    named = {"app": selector.app, "provider": selector.provider, "model": selector.model}
+    return printable(", ".join(f"{kind} {name}" for kind, name in named.items() if name))
+
+
+def first_few(rows: dict[Key, Figures], by: Grouping, most: int) -> list[tuple[str, Figures]]:
+    """Labelled rows, with one more for all the rest."""
+    labelled = [(label(by, key), figures) for key, figures in rows.items()]
+    if len(rest := [figures for _, figures in labelled[most:]]) > 1:
+        labelled[most:] = [(f"{len(rest):,} more", Figures.union(rest, rest[0].currency))]
+    return labelled
+
+
+def failures(figures: Figures) -> str:
+    return f"{figures.failed:,} of {calls(figures.calls)}, {failure_codes(figures)}"
+
+
+def failure_codes(figures: Figures) -> str:
+    common = figures.failures.most_common(MOST_FAILURE_CODES)
+    if rest := figures.failed - sum(number for _, number in common):
+        common.append(("others", rest))
+    return ", ".join(f"{code} ({number:,})" for code, number in common)
+
+
+def moment(instant_ms: int) -> str:
+    return f"{periods.local(instant_ms):%F %H:%M}"
+
+
+def budget(budget: Budget, currency: str | None) -> str:
+    if budget.measure == "cost":
+        is_round = budget.limit == round(budget.limit, 2)
+        limit = in_currency(f"{budget.limit:,.2f}" if is_round else pricing.as_text(budget.limit), currency)
+    else:
+        limit = calls(int(budget.limit)) if budget.measure == "calls" else f"{budget.limit:,} tokens"
+    return f"{limit} {'an' if budget.per == 'hour' else 'a'} {budget.per} for {selection(budget) or 'all calls'}"
+
+
+def progress(progress: Progress) -> str:
+    is_cost = progress.budget.measure == "cost"
+    used = money(progress.spent, progress.currency) if is_cost else f"{progress.spent:,}"
+    share = "spent" if progress.is_spent else f"{int(progress.share * 100)}%"
+    return f"{used} used ({share}), resets {moment(progress.resets_ms)}"
+
+
+def why_uncounted(series: Series, currency: str | None) -> str | None:
+    """Why a cost budget in that currency cannot count the series' calls, with the fix."""
+    tariff = series.tariff
+    name = label("model", (series.provider, series.model))
+    if tariff.input is None or tariff.output is None:
+        provider, model = (json.dumps(text) for text in (plain_provider(series.provider), series.model))
+        example = f"tariffs: {{{provider}: {{{model}: {{input: 1, output: 4}}}}}}"
+        return f"{name} has no price. Give its price for a million tokens in the config file, 0 if free: {example}"
+    if series.currency != currency and (tariff.input or tariff.output):
+        return (
+            f"{name} has only a list price, which is in dollars. Add it under `tariffs` in the config file, "
+            "or set `currency: USD` if your tariffs are in dollars."
+        )
+    return None
 
 
 def calls(number: int) -> str:
@@ -88,9 +169,16 @@ def notes(report: Report) -> list[str]:
     if total.unpriced:
         why = " and ".join(f"{number:,} {reason}" for reason, number in reasons.items() if number)
         found.append(f"Cost leaves out {calls(total.unpriced)} of {total.calls:,}: {why}.")
+    if total.listed_calls:
+        found.append(LIST_PRICES)
+    if sum(bool(one.amount) for one in total.costs.values()) > 1:
+        shown = total.currency or "your tariffs' currency"
+        found.append(f"Currencies are never added together, and bars show only {shown}.")
+        if None in total.costs:
+            found.append("If your tariffs are in dollars, set `currency: USD` in the config file.")
     if report.repriced:
         found.append("Cost is at today's prices, not those in force when each call ran.")
-    return found
+    return found + report.problems
 
 
 def unpriced_models(report: Report) -> list[str]:

@@ -2,9 +2,10 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
@@ -12,19 +13,37 @@ from provider_bridge.settings import paths
 from provider_bridge.settings.schema import Tariff
 from provider_bridge.usage import database, runs
 
+PriceSource = Literal["tariff", "provider", "list"]
 
-class Series(msgspec.Struct, frozen=True, gc=False):
+
+class Series(msgspec.Struct, frozen=True, gc=False, cache_hash=True):
     """What many calls have in common, stored once."""
 
     provider: str
     model: str
     purpose: str | None
+    app: str | None
     tariff: Tariff
+    currency: str | None
+    source: PriceSource | None
 
 
-Row = tuple[Series, tuple[int | str | None, ...]]  # the series, then the other columns of `calls` in order
+class Row(msgspec.Struct, gc=False):
+    """A call as it now stands. It replaces the call's earlier row."""
 
-_SERIES_COLUMNS = "provider, model, purpose, input_price, output_price, cache_read_price, cache_write_price"
+    series: Series | None  # None to remove the call
+    started_ms: int
+    serial: int
+    columns: tuple[int | str | None, ...]  # of `calls`, from `outcome` on
+    moved_from: Series | None = None  # the series of the earlier row, if it differs
+
+
+SERIES_COLUMNS = """provider, model, purpose, app, currency, price_source,
+    input_price, output_price, cache_read_price, cache_write_price"""
+_SERIES_VALUES = ",".join("?" * 10)
+# It writes nothing once a newer daemon, which may share the file, has migrated it.
+_REPLACE = f"REPLACE INTO calls SELECT {','.join('?' * 17)} FROM pragma_user_version WHERE user_version = ?"
+_MOST_SERIES_IDS = 1024  # since callers choose app names
 
 
 class Writer:
@@ -43,8 +62,8 @@ class Writer:
     def is_open(self) -> bool:
         return self._db is not None
 
-    def write(self, rows: Iterable[Row], timeout: float) -> None:
-        """Store all of the rows or none, waiting `timeout` seconds for a lock. A call keeps only its last row."""
+    def write(self, choose_rows: Callable[[sqlite3.Connection], Iterable[Row]], timeout: float) -> None:
+        """Store all of the rows or none, in the transaction that chose them. Waits `timeout` seconds for a lock."""
         self.leave_if_moved()
         try:
             db = self._db or self._connect(timeout)
@@ -53,14 +72,29 @@ class Writer:
                 self._timeout = timeout
             with db:
                 db.execute("BEGIN IMMEDIATE")
-                if not database.is_current(db):  # checked each time, since a newer daemon may share the file
+                if not database.is_current(db):
                     database.migrate(db)
-                for series, columns in rows:
-                    series_id = self._series_ids.get(series) or self._intern(db, series)
-                    db.execute("REPLACE INTO calls VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)", (series_id, *columns))
+                for row in choose_rows(db):
+                    if row.moved_from:
+                        key = (self._series_id(db, row.moved_from), row.started_ms, self.run.number, row.serial)
+                        db.execute("DELETE FROM calls WHERE (series, started_ms, run, serial) = (?,?,?,?)", key)
+                    if row.series:
+                        self._replace(db, self._series_id(db, row.series), row)
         except BaseException:
             self._disconnect()
             raise
+
+    def write_one(self, row: Row, timeout: float) -> None:
+        """The same, with one statement in the usual case."""
+        self.leave_if_moved()
+        series_id = row.series and not row.moved_from and timeout == self._timeout and self._series_ids.get(row.series)
+        try:
+            if series_id and self._db and self._replace(self._db, series_id, row):
+                return
+        except BaseException:
+            self._disconnect()
+            raise
+        self.write(lambda db: [row], timeout)
 
     def checkpoint(self) -> bool:
         """Copy the write-ahead log into the file, and say whether all of it is there.
@@ -109,6 +143,7 @@ class Writer:
             PRAGMA journal_mode = WAL;
             PRAGMA journal_size_limit = 8388608;
             PRAGMA cache_size = 128;
+            PRAGMA recursive_triggers = ON;  -- so that REPLACE fires the trigger for the row that it deletes
             PRAGMA user_version;  -- the first read creates the side files
             """
         )
@@ -121,14 +156,31 @@ class Writer:
             self._db.close()
             self._db = None
 
-    def _intern(self, db: sqlite3.Connection, series: Series) -> int:
-        prices = [None if price is None else str(price) for price in msgspec.structs.astuple(series.tariff)]
-        values = (series.provider, series.model, series.purpose, *prices)
-        found = db.execute(f"SELECT id FROM series WHERE ({_SERIES_COLUMNS}) IS (?,?,?,?,?,?,?)", values).fetchone()
-        if not found:
-            db.execute(f"INSERT INTO series ({_SERIES_COLUMNS}) VALUES (?,?,?,?,?,?,?)", values)
-            found = db.execute("SELECT last_insert_rowid()").fetchone()
-        self._series_ids[series] = found[0]
+    def _replace(self, db: sqlite3.Connection, series_id: int, row: Row) -> bool:
+        values = (series_id, row.started_ms, self.run.number, row.serial, *row.columns, len(database.MIGRATIONS))
+        return db.execute(_REPLACE, values).rowcount == 1
+
+    def _series_id(self, db: sqlite3.Connection, series: Series) -> int:
+        if series not in self._series_ids:
+            prices = [None if price is None else str(price) for price in msgspec.structs.astuple(series.tariff)]
+            values = (
+                series.provider,
+                series.model,
+                series.purpose,
+                series.app,
+                series.currency,
+                series.source,
+                *prices,
+            )
+            found = db.execute(
+                f"SELECT id FROM series WHERE ({SERIES_COLUMNS}) IS ({_SERIES_VALUES})", values
+            ).fetchone()
+            if not found:
+                db.execute(f"INSERT INTO series ({SERIES_COLUMNS}) VALUES ({_SERIES_VALUES})", values)
+                found = db.execute("SELECT last_insert_rowid()").fetchone()
+            if len(self._series_ids) >= _MOST_SERIES_IDS:
+                self._series_ids.clear()
+            self._series_ids[series] = found[0]
         return self._series_ids[series]
 
 

@@ -1,6 +1,7 @@
 """An accepted connection. Each operation is tried at once, and awaits only if it would block."""
 
 import socket
+import sys
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -31,6 +32,7 @@ class Connection:
         self._socket = sock
         self._fd = sock.fileno()
         self.pump = pump
+        self.app: str | None = None  # whose usage its present request is
         self._reads = 0
         self.backlog: deque[memoryview] = deque()
 
@@ -111,6 +113,12 @@ class Connection:
             on_close()
 
         self.pump.watch(self._fd, CLOSED, on_event)
+
+    def peer_pid(self) -> int:
+        """0 if it is unknown, as for a process in another container."""
+        if sys.platform != "linux":
+            return 0
+        return int.from_bytes(self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 4), sys.byteorder)
 
     def has_closed(self) -> bool:
         try:

@@ -2,17 +2,21 @@
 
 import json
 import sqlite3
-from contextlib import closing
+from contextlib import closing, nullcontext
 from datetime import datetime
 from decimal import Decimal
+from unittest.mock import patch
 
 from click.testing import CliRunner
 
 from provider_bridge.cli import main
+from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.chunks import Usage
-from provider_bridge.settings.schema import Tariff
+from provider_bridge.protocol.failures import Failure
+from provider_bridge.settings.load import load_settings
+from provider_bridge.settings.schema import Settings, Tariff
 from provider_bridge.usage import database
-from provider_bridge.usage.ledger import Ledger
+from provider_bridge.usage.ledger import Ledger, Result
 
 SOME_TOKENS = Usage(10, 5)
 
@@ -39,17 +43,39 @@ class Books:
 
     def open(self, **prices):
         """Turn the ledger on, with these prices for the model p/m."""
-        self.ledger.configure(True, {("dsh-native:p", "m"): tariff(**prices)})
+        self.ledger.configure(Settings(tariffs={("dsh-native:p", "m"): tariff(**prices)}))
         return self
 
-    def call(self, usage=SOME_TOKENS, *, provider="p", model="m", purpose=None, code=None, outcome=None, **when):
+    def configure(self, text):
+        """Give the ledger and the command that config file."""
+        self.state.mkdir(exist_ok=True)
+        (self.state / "cordis.config.yml").write_text(text)
+        self.ledger.configure(load_settings(None, None))
+        return self
+
+    def entry(self, provider="p", model="m", *, vendor=None, purpose=None, app=None, size=100, max_tokens=None):
+        return self.ledger.entry(Model(provider, model, model, provider), vendor, purpose, app, size, max_tokens)
+
+    def begin(self, provider="p", model="m", **about):
+        entry = self.entry(provider, model, **about)
+        self.ledger.begin(entry)
+        return entry
+
+    def end(self, entry, outcome="succeeded", usage=None, **more):
+        self.ledger.end(entry, Result(outcome, usage=usage, **more))
+
+    def call(self, usage=SOME_TOKENS, *, code=None, outcome=None, at=None, seconds=0, first_token=None, **about):
         """`at` is an ISO time, and `seconds` and `first_token` are how long it took."""
-        entry = self.ledger.begin(provider, model, purpose)
-        if "at" in when:
-            sql(self.path, f"DELETE FROM calls WHERE serial = {entry.serial}")
-            entry.started_ms = round(datetime.fromisoformat(when["at"]).timestamp() * 1000)
-        entry.clock -= when.get("seconds", 0)
-        self.ledger.end(entry, outcome or ("failed" if code else "succeeded"), code, when.get("first_token"), usage)
+        cost = about.pop("cost", None)
+        with (
+            patch("time.time_ns", lambda: round(datetime.fromisoformat(at).timestamp() * 10**9))
+            if at
+            else nullcontext()
+        ):
+            entry = self.begin(**about)
+        entry.clock -= seconds
+        outcome = outcome or ("failed" if code else "succeeded")
+        self.end(entry, outcome, usage, failure=code and Failure("", code), first_token=first_token, cost=cost)
 
     def run(self, *arguments, **options):
         return CliRunner().invoke(main, ["usage", *map(str, arguments)], catch_exceptions=False, **options)

@@ -12,6 +12,7 @@ def books(tmp_path, monkeypatch):
         monkeypatch.setenv(variable, str(tmp_path))
     for variable in ("LIBRE_CORDIS_SETTINGS", "LIBRE_CORDIS_CONFIG"):
         monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setenv("COLUMNS", "80")
     books = Books(tmp_path / "provider-bridge")
     yield books
     books.ledger.close()

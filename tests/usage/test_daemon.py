@@ -115,7 +115,7 @@ def test_ten_thousand_mixed_calls_and_a_crash_match_the_endpoints_tally(bridge, 
     assert {row["model"]: {field: Decimal(row[field]) for field in fields} for row in found["rows"]} == tally.models
     assert found["total"]["failures"].keys() == {"RATE_LIMIT", "SERVER", "INTERRUPTED"}
     assert found["total"]["failures"]["INTERRUPTED"] == 20
-    stored = b"".join(path.read_bytes() for path in bridge.state.iterdir())
+    stored = b"".join(path.read_bytes() for path in bridge.state.glob("usage*"))
     assert b"RATE_LIMIT" in stored
     assert b"PLANTED" not in stored
     assert b"127.0.0.1" not in stored

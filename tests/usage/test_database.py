@@ -1,4 +1,9 @@
+import json
+import shutil
+import signal
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -12,6 +17,45 @@ VERSION_1_ROWS = [
     ("dsh-native:my%20gateway", "large", 4, 2, 1, 1, 4700, "0.01065"),
     ("dsh-native:local", "small", 1, 0, 1, 0, None, None),
 ]
+
+
+# The daemon of the first release wrote this ledger, and its `usage --json` printed that report.
+RELEASED = Path(__file__).with_name("released_v1.sqlite3")
+RELEASED_REPORT = json.loads(RELEASED.with_suffix(".json").read_text())
+KILLED_MIGRATION = """
+import os, pathlib, sys
+from provider_bridge.usage import database, writer
+
+def migrate(db, whole=database.migrate):
+    db.execute("PRAGMA cache_size = 1")  # so that unfinished work reaches the disk
+    db.set_trace_callback(lambda statement: statement.startswith(sys.argv[2]) and os.kill(os.getpid(), 9))
+    whole(db)
+
+database.migrate = migrate
+writer.Writer(pathlib.Path(sys.argv[1])).write(lambda db: [], 1)
+"""
+
+
+def check_released_totals(books):
+    report = json.loads(books.text("--json"))
+    expected = [*RELEASED_REPORT["rows"], RELEASED_REPORT["total"]]
+    for found, released in zip([*report["rows"], report["total"]], expected, strict=True):
+        assert {name: found[name] for name in released} == released
+
+
+@pytest.mark.parametrize("statement", ["UPDATE series", "ALTER TABLE calls ADD estimated_input", "COMMIT"])
+def test_a_released_ledger_keeps_its_totals_through_a_migration_and_a_kill_in_it(books, statement):
+    books.state.mkdir()
+    shutil.copy(RELEASED, books.path)
+    check_released_totals(books)
+    assert (
+        subprocess.run([sys.executable, "-c", KILLED_MIGRATION, books.state, statement]).returncode == -signal.SIGKILL
+    )
+    check_released_totals(books)
+    assert version(books) == 1
+    books.open()
+    assert version(books) == len(database.MIGRATIONS)
+    check_released_totals(books)
 
 
 def summary(books):

@@ -8,7 +8,8 @@ import trio
 import trio.testing
 
 from provider_bridge.protocol.chunks import Usage
-from provider_bridge.usage import ledger
+from provider_bridge.settings.schema import Settings
+from provider_bridge.usage import recorder
 from tests.usage.books import pick, sql
 
 
@@ -27,9 +28,11 @@ def health(books):
 def test_a_row_holds_what_the_call_reported(books):
     books.open(input="0.10", output="2")
     books.call(Usage(1, 2, 10, 3, 4, 1), purpose="compaction", code="SERVER", first_token=0.25)
-    assert sql(books.path, "SELECT * FROM series") == [(1, "dsh-native:p", "m", "compaction", "0.10", "2", None, None)]
+    assert sql(books.path, "SELECT * FROM series") == [
+        (1, "dsh-native:p", "m", "compaction", "0.10", "2", None, None, None, None, "tariff")
+    ]
     [row] = sql(books.path, "SELECT * FROM calls")
-    assert (*row[4:6], *row[7:]) == ("failed", "SERVER", 250, 1, 2, 3, 4, 1, 10)
+    assert (*row[4:6], *row[7:14]) == ("failed", "SERVER", 250, 1, 2, 3, 4, 1, 10)
     assert health(books) == ("ready", None)
 
 
@@ -45,7 +48,7 @@ def test_an_impossible_count_is_unknown(books):
 
 
 def test_off_from_the_start_makes_no_file(books):
-    books.ledger.configure(False, {})
+    books.ledger.configure(Settings(usage_enabled=False))
     books.call()
     books.ledger.close()
     assert health(books) == ("off", None)
@@ -54,11 +57,11 @@ def test_off_from_the_start_makes_no_file(books):
 
 
 def test_a_call_keeps_the_settings_that_it_began_under(books):
-    unrecorded = books.ledger.begin("p", "unrecorded", None)
-    recorded = books.open(input=1, output=1).ledger.begin("p", "m", None)
-    books.ledger.end(unrecorded, "succeeded", None, None, None)
-    books.ledger.configure(False, {})
-    books.ledger.end(recorded, "succeeded", None, None, Usage(10**6, 10**6))
+    unrecorded = books.begin("p", "unrecorded")
+    recorded = books.open(input=1, output=1).begin("p", "m")
+    books.end(unrecorded, "succeeded", None)
+    books.ledger.configure(Settings(usage_enabled=False))
+    books.end(recorded, "succeeded", Usage(10**6, 10**6))
     assert [pick(row, "model", "succeeded", "cost") for row in books.rows()] == [("m", 1, "2")]
 
 
@@ -75,7 +78,7 @@ def test_files_are_private_whatever_the_umask(books, umask):
 
 
 async def test_rows_wait_out_a_lock_and_the_overflow_is_counted(books, nursery, autojump_clock, monkeypatch):
-    monkeypatch.setattr(ledger, "WAITING_ROWS", 600)
+    monkeypatch.setattr(recorder, "WAITING_ROWS", 600)
     nursery.start_soon(books.open().ledger.run)
     for outages in (1, 2):
         with locked(books.path):
@@ -92,12 +95,12 @@ async def test_rows_wait_out_a_lock_and_the_overflow_is_counted(books, nursery, 
 
 async def test_a_call_that_spans_either_end_of_an_outage_has_one_row(books, nursery, autojump_clock):
     nursery.start_soon(books.open().ledger.run)
-    early = books.ledger.begin("p", "m", None)
+    early = books.begin("p", "m")
     with locked(books.path):
-        late = books.ledger.begin("p", "m", None)
-        books.ledger.end(early, "succeeded", None, None, None)
+        late = books.begin("p", "m")
+        books.end(early, "succeeded", None)
     await trio.sleep(10)
-    books.ledger.end(late, "cancelled", None, None, None)
+    books.end(late, "cancelled", None)
     assert pick(books.total(), "calls", "succeeded", "cancelled") == (2, 1, 1)
 
 
@@ -105,7 +108,7 @@ async def test_an_idle_ledger_sets_no_timer(books, nursery, mock_clock):
     nursery.start_soon(books.open().ledger.run)
     books.call()
     await trio.testing.wait_all_tasks_blocked()
-    mock_clock.jump(ledger.CHECKPOINT_DELAY)
+    mock_clock.jump(recorder.CHECKPOINT_DELAY)
     await trio.testing.wait_all_tasks_blocked(0.3)
     assert trio.lowlevel.current_statistics().seconds_to_next_deadline == float("inf")
 

@@ -44,26 +44,26 @@ def test_the_terminal_shows_every_figure_and_a_bar_for_each_day(books, monkeypat
     books.call(None, at="2026-05-03T12:00", code="AUTH")
     books.call(None, at="2026-05-03T12:00", model="n", outcome="cancelled")
     text = books.text()
-    assert words(text, "p/m") == [
+    assert words(text, "p/m ") == [
         ["p/m", "3", "2", "1", "0", "2.0s", "6.0s"],
         ["p/m", "2.6k", "400", "10.8k", "75.0%", "50", "3.00"],
     ]
     assert words(text, "p/n")[1] == ["p/n", "-", "-", "-", "-", "-", "unpriced"]
     first, empty, last = (line.count("█") for line in text.splitlines() if re.match(r"\w+ 2026-05", line))
     assert (first, empty) == (last // 2, 0)
-    assert "Failures: AUTH (1)." in text
+    assert "p/m: 1 of 3 calls, AUTH (1)" in text
     assert "\x1b" not in text
     assert "\x1b" in books.text(color=True)
 
 
-@pytest.mark.parametrize("by", ["model", "provider", "purpose", "day"])
+@pytest.mark.parametrize("by", ["model", "provider", "app", "purpose", "day", "month"])
 def test_the_terminal_fits_80_columns_and_keeps_names_whole(books, by):
     name = "模型" * 9 + "-instruct-2026-05-preview-long"
     books.open(input=9999, output=9999).call(Usage(2**32, 2**32), seconds=3000)
     books.call(model=name, code="A_VERY_LONG_CODE_" * 3)
     text = books.text("--by", by)
     assert max(map(columns.width, text.splitlines())) == 80
-    assert text.count(name) == (3 if by == "model" else 1)  # in both tables, and as unpriced
+    assert text.count(name) == (4 if by == "model" else 2)  # in both tables, as failing and as unpriced
 
 
 def test_old_days_get_bars_when_asked_for(books):
@@ -74,8 +74,8 @@ def test_old_days_get_bars_when_asked_for(books):
 
 
 def test_no_name_can_steer_a_terminal(books):
-    books.open().call(provider=CONTROLS, model=CONTROLS)
-    for arguments in ([], ["--csv"], ["--json"], ["--html", "-"], ["--by", "provider"]):
+    books.open().call(provider=CONTROLS, model=CONTROLS, app=CONTROLS, code="AUTH")
+    for arguments in ([], ["--csv"], ["--json"], ["--html", "-"], ["--by", "provider"], ["--last", 1]):
         assert books.text(*arguments).replace("\n", "").isprintable()
     assert "a\\x1b]0;title" in books.text()
     assert books.rows()[0]["model"] == CONTROLS
@@ -86,6 +86,7 @@ def test_csv_has_the_fields_of_json(books):
     books.call(None, provider="my gateway", model='a,"b"')
     expected = [
         {name: "" if value is None else str(value) for name, value in row.items() if name != "failures"}
+        | {"otherCosts": ""}
         for row in books.rows()
     ]
     assert list(csv.DictReader(io.StringIO(books.text("--csv")))) == expected
@@ -94,17 +95,19 @@ def test_csv_has_the_fields_of_json(books):
 
 @pytest.mark.parametrize("name", ["=1+1", "+1", "-1", "@cf/llama", " =1", "\t=1", "\r=1", "a;=1", 'a;"=1'])
 def test_no_csv_cell_is_a_formula(books, name):
-    books.open().call(provider=name, model=name)
+    books.open().call(provider=name, model=name, app=name)
+    text = "".join(books.text("--csv", *more) for more in ([], ["--by", "app"], ["--last", 1]))
     for delimiter in ",;":
-        cells = [cell for row in csv.reader(io.StringIO(books.text("--csv")), delimiter=delimiter) for cell in row]
+        cells = [cell for row in csv.reader(io.StringIO(text), delimiter=delimiter) for cell in row]
         assert not [cell for cell in cells if cell.strip().startswith(tuple("=+-@"))]
 
 
-@pytest.mark.parametrize("by", ["model", "provider", "day"])
+@pytest.mark.parametrize("by", ["model", "provider", "app", "day"])
 def test_the_page_keeps_names_as_text_and_loads_nothing(books, by, tmp_path):
     books.open(input=1, output=1)
     books.call(code="AUTH")
-    books.call(provider=MARKUP, model=MARKUP)
+    books.call(provider=MARKUP, model=MARKUP, app=MARKUP, code="AUTH")
+    books.call()
     books.text("--html", tmp_path / "page.html", "--by", by)
     html = (tmp_path / "page.html").read_text("utf-8")
     page = Page(html)

@@ -17,6 +17,7 @@ from provider_bridge.apis.openai_chat.types import (
     Event,
     decode_leniently,
     decode_quickly,
+    read_cost,
     read_usage,
 )
 from provider_bridge.apis.sse import EventReader, payload_of
@@ -78,6 +79,7 @@ class ChatDecoder:
         finally:
             if self._usage_is_new:  # read once a batch, since some servers count in every event
                 self._reply.report_usage(read_usage(self._usage))
+                self._reply.cost = read_cost(self._usage)
                 self._usage_is_new = False
 
     def _decoded(self, events: list[bytes]) -> Iterator[Event]:

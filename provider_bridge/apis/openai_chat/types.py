@@ -101,6 +101,17 @@ def read_usage(reported: Any) -> Usage | None:
     return Usage(prompt, output, total, cache_read, cache_write, reasoning)
 
 
+def read_cost(reported: Any) -> float | None:
+    """OpenRouter's. With the user's own key (BYOK), `cost` is only its fee, and the vendor bills the rest."""
+    if not isinstance(reported, dict) or "cost" not in reported:
+        return None
+    parts = [reported["cost"]]
+    if reported.get("is_byok"):
+        details = reported.get("cost_details")
+        parts.append(details.get("upstream_inference_cost") if isinstance(details, dict) else None)
+    return float(sum(parts)) if all(type(part) in (int, float) and 0 <= part < 1e9 for part in parts) else None
+
+
 def _count(reported: Any, *paths: str) -> int | None:
     """The first count that is more than zero, else zero if one says so."""
     found = None

@@ -12,6 +12,7 @@ from provider_bridge.sources import Provider, UpstreamStream
 from provider_bridge.sources.direct.endpoint import Endpoint
 from provider_bridge.sources.direct.live_route import LiveRoute
 from provider_bridge.sources.direct.stream import DirectStream
+from provider_bridge.usage.rates import vendor_of
 from provider_bridge.wire.turns import in_turns
 
 
@@ -24,6 +25,7 @@ class DirectProvider(Provider):
         super().__init__(route.id, [_catalog_entry(route, model) for model in self._models.values()], live.revision)
         self.max_concurrent = route.max_concurrent
         self.idle_timeout = route.stream_idle_timeout
+        self.vendor = vendor_of(route.base_url)
         self._route = route
         self._keys = live.keys
         self._live = live

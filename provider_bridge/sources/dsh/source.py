@@ -120,7 +120,7 @@ async def _next_frame(stream: FrameStream, dsh: Attachment, silence: float) -> t
 class DshProvider(Provider):
     def __init__(self, dsh: Attachment, info: ProviderInfo) -> None:
         super().__init__(info.id, info.checked_models(), (dsh.boot, info.revision))
-        self.builtin_id = info.id if info.builtin else None
+        self.vendor = self.builtin_id = info.id if info.builtin else None
         self._dsh = dsh
         self._plugin_revision = info.revision
         self._problem = info.explained_problem()

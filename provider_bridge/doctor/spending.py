@@ -1,0 +1,61 @@
+"""Each budget's progress, and tariffs or budgets that do not do what their writer meant."""
+
+from collections.abc import Iterator
+from datetime import date
+
+from provider_bridge.client.blocking import BlockingClient
+from provider_bridge.doctor.ledger import fix as ledger_fix
+from provider_bridge.errors import BridgeError
+from provider_bridge.findings import Finding, edit, fault, ok, warning
+from provider_bridge.protocol.health import Health
+from provider_bridge.protocol.identities import usage_id
+from provider_bridge.service.target import Target
+from provider_bridge.settings import paths
+from provider_bridge.settings.schema import Selector, Settings
+from provider_bridge.usage import advice, database, periods, reader, spending, wording
+
+RECENT = "31d"
+
+
+def check(target: Target, settings: Settings, health: Health | None) -> Iterator[Finding]:
+    if not settings.budgets and not settings.tariffs:
+        return
+    fix = edit(target.config_path)
+    if settings.budgets and not settings.usage_enabled:
+        yield fault("budgets", "usage.enabled is false, so every call under a budget is refused.", fix)
+        return
+    try:
+        with reader.snapshot(paths.state_dir(), settings) as ledger:
+            recent = periods.Period(periods.boundary(RECENT, date.today(), closing=False))
+            _, cells = ledger.cells(ledger.series(Selector()), recent)
+            budgets = ledger.budgets()
+    except database.LedgerError as error:
+        if settings.budgets:  # otherwise the ledger's own finding is enough
+            yield fault("budgets", f"Every call under a budget is refused. {error}", ledger_fix(target))
+        return
+
+    models = _served(target, health)
+    for progress in budgets:
+        budget = progress.budget
+        message = f"{wording.budget(budget, progress.currency)}: {wording.progress(progress)}."
+        if models is not None and not any(spending.covers(budget, budget.app, *model) for model in models):
+            yield warning("budget", f"{message} It matches no model that the daemon serves.", fix)
+        elif progress.is_spent:
+            yield warning("budget", f"{message} Its calls are refused.", fix)
+        else:
+            yield ok("budget", message)
+    for problem in advice.tariff_problems(settings, models, "model that the daemon serves", cells):
+        yield warning("tariffs", problem, fix)
+
+
+def _served(target: Target, health: Health | None) -> list[tuple[str, str]] | None:
+    """Each model's provider, by its usage id, and name. None unless the daemon knows them all."""
+    if not health or not all(service.has_whole_list for service in health.services):
+        return None
+    try:
+        return [
+            (usage_id(model.provider_id), model.model)
+            for model in BlockingClient(target.socket_path()).catalog().models
+        ]
+    except BridgeError:
+        return None
