@@ -1,21 +1,40 @@
 """Each API, written once in each direction against the bridge's own request and chunks, with no I/O.
 
-An API is a folder. Its module `outbound` calls the API on a provider, and is loaded when a route first needs it.
+An API is a folder and a line in `APIS`. Its module `outbound` calls the API on a provider, and its module `inbound`,
+if it has one, serves it. Each is loaded when it is first needed.
 """
 
 import importlib
 from collections.abc import Generator, Mapping
 from functools import cache
-from typing import NamedTuple, Protocol, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
 
 from provider_bridge.apis.routes import Compat, Route, RouteModel
+from provider_bridge.protocol.assembling import ReplyBlock
 from provider_bridge.protocol.capabilities import Capabilities
+from provider_bridge.protocol.catalog import Model
+from provider_bridge.protocol.chunks import Finish, Usage
 from provider_bridge.protocol.reply_writer import ReplyWriter
 from provider_bridge.protocol.requests import RawRequest
+from provider_bridge.protocol.sequence import BlockEncoder
 from provider_bridge.protocol.steps import Steps
 
+if TYPE_CHECKING:
+    from provider_bridge.apis.errors import ApiError
+    from provider_bridge.apis.incoming import IncomingRequest
+    from provider_bridge.apis.relay import Relay
+
+
+class Api(NamedTuple):
+    folder: str
+    paths: tuple[str, ...] = ()  # that it is served on
+    header: str | None = None  # that tells its clients on the paths that all APIs share, such as /v1/models
+
+
 # By the name that a route's `api` gives.
-FOLDERS = {"openai-completions": "openai_chat"}
+APIS = {
+    "openai-completions": Api("openai_chat", ("/v1/chat/completions",)),
+}
 
 
 class ProviderRequest(NamedTuple):
@@ -63,6 +82,44 @@ class Outbound(Protocol):
     def decoder(self, request: RawRequest, reply: ReplyWriter) -> Decoder: ...
 
 
+class Encoder(BlockEncoder, Protocol):
+    """Writes one translated reply: as `whole`, or as the events of a stream, whose blocks come one after another."""
+
+    def whole(self, blocks: list[ReplyBlock], finish: Finish, usage: Usage | None) -> object: ...
+
+    def start(self) -> bytes: ...
+
+    def keep_alive(self) -> bytes: ...
+
+    def finish(self, finish: Finish, usage: Usage | None) -> bytes: ...
+
+    def error(self, error: "ApiError") -> bytes:
+        """Ends the stream in place of `finish`, perhaps inside a block."""
+
+
+class Inbound(Protocol):
+    """Serving an API."""
+
+    FIELD_NAMES: Mapping[str, str]  # its own names for fields of the bridge's request and for capabilities
+
+    def relay(self, incoming: "IncomingRequest", model: Model) -> "Relay":
+        """For a route that speaks this API."""
+
+    def translate(self, incoming: "IncomingRequest", model: Model) -> Steps[tuple[RawRequest, Encoder]]:
+        """For any other."""
+
+    def error_body(self, error: "ApiError") -> dict[str, Any]: ...
+
+    def model_entry(self, model: Model) -> object: ...
+
+    def model_list(self, models: list[Model], query: str) -> object: ...
+
+
 @cache
 def outbound(api: str) -> Outbound:
-    return cast(Outbound, importlib.import_module(f"{__name__}.{FOLDERS[api]}.outbound"))
+    return cast(Outbound, importlib.import_module(f"{__name__}.{APIS[api].folder}.outbound"))
+
+
+@cache
+def inbound(api: str) -> Inbound:
+    return cast(Inbound, importlib.import_module(f"{__name__}.{APIS[api].folder}.inbound"))

@@ -18,6 +18,10 @@ class EventReader:
 
     def feed(self, data: bytes) -> list[bytes]:
         """The events that `data` completes."""
+        return split_events(self.whole_events(data))
+
+    def whole_events(self, data: bytes) -> bytes:
+        """The same, uncut: each event ends in a blank line."""
         if not self.first_byte:
             data = data.lstrip(_BOM + b" \t\r\n")
             self.first_byte = data[:1]
@@ -25,17 +29,16 @@ class EventReader:
             self.is_document = self.first_byte in (b"{", b"[")
         if self._after_cr or _CR in data:
             data = self._with_plain_newlines(data)
-        if unfinished := self._unfinished:
-            if self.is_document or b"\n\n" not in unfinished[-1:] + data:
-                unfinished += data
-                _check_size(len(unfinished))
-                return []
-            data = b"".join((unfinished, data))
-            unfinished.clear()
-        events = [data] if self.is_document else _split(data)
-        if len(data) > limits.CHUNK_BYTES:
-            _check_size(max(map(len, events)))
-        unfinished += events.pop()
+        unfinished = self._unfinished
+        if not unfinished and data.endswith(b"\n\n") and not self.is_document:
+            return data
+        searched = max(len(unfinished) - 1, 0)
+        unfinished += data
+        blank = -1 if self.is_document else unfinished.rfind(b"\n\n", searched)
+        _check_size(len(unfinished) if blank < 0 else unfinished.find(b"\n\n", searched))
+        if blank < 0:
+            return b""
+        events, self._unfinished = bytes(memoryview(unfinished)[: blank + 2]), unfinished[blank + 2 :]
         return events
 
     def rest(self) -> bytes:
@@ -50,14 +53,14 @@ class EventReader:
         return rest.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
 
 
-def _split(data: bytes) -> list[bytes]:
-    """As `data.split(b"\\n\\n")`, but for newlines at the events' ends."""
-    if len(data) > 4096:
+def split_events(events: bytes) -> list[bytes]:
+    """Cut whole events apart. Each may keep a newline at either end."""
+    if len(events) > 4096:
         # Nearly always every second line is blank, and cutting at one byte is much quicker than at two.
-        lines = io.BytesIO(data).readlines()
-        if lines[1::2].count(b"\n") == len(lines) // 2:
-            return [*lines[::2], b""] if len(lines) % 2 == 0 else lines[::2]
-    return data.split(b"\n\n")
+        lines = io.BytesIO(events).readlines()
+        if lines[1::2].count(b"\n") * 2 == len(lines):
+            return lines[::2]
+    return events.split(b"\n\n")[:-1]
 
 
 def _check_size(size: int) -> None:

@@ -3,18 +3,20 @@
 import trio
 
 from provider_bridge import __version__
+from provider_bridge.apis.relay import Relay
 from provider_bridge.broker.admission import Lease, Limiter, MemoryLimit
 from provider_bridge.broker.call import Call
 from provider_bridge.broker.delivery import Delivery, Responder
 from provider_bridge.broker.listing import Listing
 from provider_bridge.broker.registry import Registry
 from provider_bridge.protocol import capabilities
+from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.failures import PROVIDER_CHANGED, UNAVAILABLE, Refused, explained
 from provider_bridge.protocol.health import PROVIDER_PREFIX, Health
 from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.settings.reload import LiveSettings
 from provider_bridge.settings.schema import Settings
-from provider_bridge.sources import Source
+from provider_bridge.sources import Provider, Source
 from provider_bridge.usage.ledger import Ledger
 from provider_bridge.wire.connection import Connection
 
@@ -62,15 +64,26 @@ class Broker:
         if request.instance_id is None:
             await self.live_settings.wait_for_new_key(request.provider)
 
-    async def generate(self, request: RawRequest, lease: Lease, caller: Connection, responder: Responder) -> None:
+    async def find(self, model_id: str) -> tuple[Provider, Model] | None:
+        """By `provider/model`. Call this before `generate`, in place of `wait_for_new_key`."""
+        if model := self.catalog().by_id.get(model_id):
+            await self.live_settings.wait_for_new_key(model.provider_id)
+            model = self.catalog().by_id.get(model_id)
+        return (self._registry.providers[model.provider_id], model) if model else None
+
+    async def generate(
+        self, request: RawRequest | Relay, lease: Lease, caller: Connection, responder: Responder
+    ) -> None:
         self.catalog()  # refuses while disabled or stopping
         provider = self._registry.resolve(request)
-        capabilities.require(request, provider.capabilities(request.model))
+        if not isinstance(request, Relay):
+            capabilities.require(request, provider.capabilities(request.model))
         lease.charge_to(provider.id)
         model = provider.models[request.model]
-        entry = self._ledger.entry(
-            model, provider.vendor, request.purpose, caller.app, lease.request_bytes, request.max_tokens
-        )
+        entry = None
+        if not isinstance(request, Relay) or request.is_billed:
+            size = lease.request_bytes
+            entry = self._ledger.entry(model, provider.vendor, request.purpose, caller.app, size, request.max_tokens)
         call = Call(request, provider, Delivery(caller, responder, lease), entry)
         self._calls.add(call)
         try:

@@ -1,8 +1,11 @@
 """One call, from its place in the queue to its one finish."""
 
+import math
+
 import trio
 
 from provider_bridge import journal
+from provider_bridge.apis.relay import Relay
 from provider_bridge.broker.admission import Limiter
 from provider_bridge.broker.delivery import Delivery
 from provider_bridge.protocol import limits
@@ -21,8 +24,11 @@ _CALLER_LEFT = Finish(Reason("aborted", explained("ABORTED")))
 class Call:
     _upstream: UpstreamStream
 
-    def __init__(self, request: RawRequest, provider: Provider, delivery: Delivery, entry: Entry) -> None:
+    def __init__(
+        self, request: RawRequest | Relay, provider: Provider, delivery: Delivery, entry: Entry | None
+    ) -> None:
         self.provider = provider
+        self.has_begun = False
         self._request = request
         self._delivery = delivery
         self._caller = delivery.caller
@@ -33,12 +39,11 @@ class Call:
         self._finish: Finish | None = None
         self._began = self._last_heard = trio.current_time()
         self._has_answered = False
+        # A provider is silent until it has a whole reply.
+        is_whole = isinstance(request, Relay) and not request.incoming.is_streamed
+        self._idle_timeout = math.inf if is_whole else provider.idle_timeout
         self._is_catching_up = False
         self._first_token: float | None = None
-
-    @property
-    def has_begun(self) -> bool:
-        return self._entry.clock is not None
 
     async def serve(self, limiter: Limiter, ledger: Ledger, timeout: float) -> None:
         """Raises Refused, having sent nothing, or else ends the stream with exactly one finish."""
@@ -101,13 +106,16 @@ class Call:
             self._wait.cancel()
 
     async def _run(self, limiter: Limiter, ledger: Ledger) -> None:
-        if ledger.has_budgets:  # first, so that a call that waits for one holds none of the provider's slots
+        if self._entry and ledger.has_budgets:  # first, so that a call that waits for one holds no slot
             await ledger.admit(self._entry)
         if not limiter.enter_if_free():
             journal.trace(f"call {self._label} is queued")
             await limiter.wait_in_queue()
         try:
-            self._upstream = await self.provider.prepare(self._request)
+            if isinstance(self._request, Relay):
+                self._upstream = await self.provider.prepare_relay(self._request)
+            else:
+                self._upstream = await self.provider.prepare(self._request)
             try:
                 if self._caller.has_closed():
                     raise Disconnected
@@ -122,16 +130,17 @@ class Call:
             limiter.leave()
 
     def _begin(self, ledger: Ledger) -> None:
-        request = self._request
-        request.messages, request.tools = [], None  # they keep the whole body alive, and the source has its own copy
+        if self._entry:
+            ledger.begin(self._entry)
+        self._request.release()  # the source has its own copy
+        self.has_begun = True
         self._began = self._last_heard = trio.current_time()
-        ledger.begin(self._entry)
         self._delivery.begin(self._upstream.reply)
         journal.trace(f"call {self._label} starts")
 
     async def _follow(self) -> None:
         """Serve a caller that is behind, and enforce the idle timeout."""
-        due = min(self._last_heard + self.provider.idle_timeout, trio.current_time() + _KEEP_ALIVE_SECONDS)
+        due = min(self._last_heard + self._idle_timeout, trio.current_time() + _KEEP_ALIVE_SECONDS)
         self._is_catching_up = bool(self._caller.backlog)
         with trio.move_on_at(due) as self._wait:
             await (self._catch_up() if self._is_catching_up else trio.sleep_forever())
@@ -139,7 +148,7 @@ class Call:
             return
         if now > due + _OVERSLEPT_SECONDS:  # the daemon was suspended, and has yet to read what came meanwhile
             self._last_heard = now
-        elif now >= self._last_heard + self.provider.idle_timeout:
+        elif now >= self._last_heard + self._idle_timeout:
             raise CallFailed(explained("TIMEOUT"))
         elif self._has_answered:
             self._delivery.keep_alive()
@@ -206,7 +215,8 @@ class Call:
         if finish is not _CALLER_LEFT:
             self.provider.record(finish.reason.failure)
         failure = finish.reason.failure if code else None
-        ledger.end(self._entry, Result(outcome, failure, self._first_token, usage, cost, size))
+        if self._entry:
+            ledger.end(self._entry, Result(outcome, failure, self._first_token, usage, cost, size))
         milliseconds = (trio.current_time() - self._began) * 1000
         tokens = f", {usage.output_tokens} tokens out" if usage and usage.output_tokens is not None else ""
         journal.info(f"call {self._label} {outcome}{f' with {code}' if code else ''} in {milliseconds:.0f} ms{tokens}")

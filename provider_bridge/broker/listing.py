@@ -25,6 +25,13 @@ class Listing:
         return self._without(Counter())
 
     @cached_property
+    def by_id(self) -> dict[str, Model]:
+        """An id that two providers could own, since either part may hold a slash, names neither."""
+        models = self.models
+        counts = Counter(model.id for model in models)
+        return {model.id: model for model in models if counts[model.id] == 1}
+
+    @cached_property
     def whole(self) -> bytes:
         return encode(Catalog(self.instance_id, self.models))
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Hashable, Sequence
 
 from provider_bridge import journal
+from provider_bridge.apis.relay import Relay
 from provider_bridge.broker.listing import Listing
 from provider_bridge.protocol.failures import Refused
 from provider_bridge.protocol.health import PROVIDER_PREFIX, Service, State
@@ -40,7 +41,7 @@ class Registry:
         )
         return changed | (before.keys() - self.providers.keys())
 
-    def resolve(self, request: RawRequest) -> Provider:
+    def resolve(self, request: RawRequest | Relay) -> Provider:
         if request.instance_id not in (None, self.listing.instance_id):
             raise Refused(409, "STALE_INSTANCE", "`instanceId` is from an earlier generation. Read the catalog again.")
         provider = self.providers.get(request.provider)

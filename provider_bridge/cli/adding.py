@@ -54,8 +54,8 @@ class NewRoute:
         self.preset = PRESETS[known] if known else Preset(name, "", own_key)
         self._draft, self._models = draft, models
         self._api = api or self.preset.api
-        if self._api not in apis.FOLDERS:
-            raise click.UsageError(f"--api must be one of {', '.join(apis.FOLDERS)}.")
+        if self._api not in apis.APIS:
+            raise click.UsageError(f"--api must be one of {', '.join(apis.APIS)}.")
         self._url = self._checked_url(url or self.preset.url)
         self._is_vendor = self.preset.is_hosted and _origin(self._url) == _origin(self.preset.url)
 

@@ -5,6 +5,7 @@ A capability has the name of the request's field, apart from `images` and a tool
 
 from collections.abc import Iterator, Mapping
 
+from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.failures import Refused
 from provider_bridge.protocol.requests import RawRequest, Request, images_of
 
@@ -19,6 +20,7 @@ _WAYS_ROUND = {
     "response_format": "Use a direct route whose API has JSON output, or ask for JSON in the prompt.",
     "tool_choice": "Use a direct route whose API can force a tool, or let the model choose.",
 }
+_EFFORTS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")
 _JSON_NAMES = dict(zip(Request.__struct_fields__, Request.__struct_encode_fields__, strict=True))
 
 
@@ -41,6 +43,34 @@ def missing(request: RawRequest, capabilities: Capabilities) -> Iterator[str]:
         yield "strict"
     if "images" not in capabilities and any(any(images_of(message.content)) for message in request.messages):
         yield "images"
+
+
+def drop_hints(request: RawRequest, capabilities: Capabilities, model: Model) -> list[str]:
+    """Fit a request from a client that cannot know the route. Returns the fields that were left out or changed."""
+    dropped = [name for name in HINTS if name not in capabilities and getattr(request, name) is not None]
+    for name in dropped:
+        setattr(request, name, None)
+    if "strict" not in capabilities and (strict := [tool for tool in request.tools or () if tool.strict]):
+        dropped.append("strict")
+        for tool in strict:
+            tool.strict = None
+    if request.reasoning_effort and (effort := _nearest(request.reasoning_effort, model)) != request.reasoning_effort:
+        request.reasoning_effort = effort
+        dropped.append("reasoning_effort")
+    # Agents ask for the largest output that their own vendor has, which other providers refuse.
+    most = model.default_max_tokens or (model.context_window and model.context_window - 1)
+    if most and request.max_tokens and request.max_tokens > most:
+        request.max_tokens = model.default_max_tokens
+        dropped.append("max_tokens")
+    return dropped
+
+
+def _nearest(effort: str, model: Model) -> str | None:
+    offered = [choice.id for choice in model.reasoning.efforts] if model.reasoning else []
+    if effort in offered or effort not in _EFFORTS:
+        return effort if effort in offered else None
+    levels = [level for level in reversed(_EFFORTS[1:]) if level in offered]
+    return min(levels, key=lambda level: abs(_EFFORTS.index(level) - _EFFORTS.index(effort)), default=None)
 
 
 def require(request: RawRequest, capabilities: Capabilities) -> None:

@@ -22,6 +22,11 @@ class Usage(Record):
     cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None
 
+    @property
+    def all_input_tokens(self) -> int:
+        """As OpenAI counts them, with the cached ones."""
+        return (self.input_tokens or 0) + (self.cache_read_tokens or 0) + (self.cache_write_tokens or 0)
+
 
 class BlockStart(Record, tag="block-start"):
     index: int

@@ -18,14 +18,31 @@ def parse(decoder: msgspec.json.Decoder[T], body: bytearray) -> Steps[T]:
         _check_structure((yield from raw_json.structure(body)))
     try:
         return (yield from raw_json.decode(decoder, body))
-    except msgspec.ValidationError as error:
-        raise malformed(_without_values(str(error))) from None
-    except msgspec.DecodeError as error:
-        raise malformed(f"The request is not valid JSON: {error}.") from None
-    except UnicodeDecodeError:
-        raise malformed("The request is not valid UTF-8.") from None
-    except RecursionError:
-        raise too_deep("$") from None
+    except (UnicodeDecodeError, msgspec.DecodeError, RecursionError) as error:
+        raise _refusal(error, "$") from None
+
+
+def parse_part(decoder: msgspec.json.Decoder[T], json: msgspec.Raw | bytearray, where: str = "$") -> T:
+    """Decode more of a body that `parse` has passed. `where` is the part's path."""
+    try:
+        return decoder.decode(json)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise _refusal(error, where) from None
+
+
+def _refusal(error: Exception, where: str) -> Refused:
+    if isinstance(error, msgspec.ValidationError):
+        problem, _, path = _without_values(str(error)).partition(" - at `$")
+        return invalid_at(where + path.removesuffix("`"), problem)
+    if isinstance(error, RecursionError):
+        return too_deep(where)
+    if isinstance(error, UnicodeDecodeError):
+        return malformed("The request is not valid UTF-8.")
+    return malformed(f"The request is not valid JSON: {error}.")
+
+
+def invalid_at(where: str, problem: str) -> Refused:
+    return malformed(problem) if where == "$" else malformed(f"{problem} - at `{where}`", where.removeprefix("$."))
 
 
 def _check_structure(structure: bytes) -> None:

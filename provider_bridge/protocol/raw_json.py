@@ -94,6 +94,15 @@ def joined(strings: Sequence[msgspec.Raw], separator: bytes = b"") -> msgspec.Ra
     return msgspec.Raw(b'"%s"' % separator.join(memoryview(string)[1:-1] for string in strings))
 
 
+def is_string(json: msgspec.Raw) -> bool:
+    return bool(json) and memoryview(json)[0] == QUOTE
+
+
+def is_given(json: msgspec.Raw) -> bool:
+    """Neither missing nor null."""
+    return bool(json) and memoryview(json)[0] != ord("n")
+
+
 def is_empty(string: msgspec.Raw) -> bool:
     return len(string) <= len('""')
 

@@ -19,7 +19,7 @@ _LONG_FIELDS: dict[type, str] = {Text: "text", Reasoning: "text", Image: "data",
 
 def validate(request: RawRequest) -> Steps[None]:
     if len(request.messages) > limits.MESSAGES:
-        raise Refused(413, "REQUEST_TOO_LARGE", f"`$.messages` is over the limit of {limits.MESSAGES:,} messages.")
+        raise too_many_messages()
     names, weight = set(), 0
     for number, tool in enumerate(request.tools or ()):
         if tool.name in names:
@@ -40,6 +40,10 @@ def validate(request: RawRequest) -> Steps[None]:
         state = message.source.replay_state if type(message.source) is FromModel else None
         if state and (yield from raw_json.nests_deeper(state, limits.NESTING - _AROUND_REPLAY_STATE)):
             raise too_deep(f"$.messages[{number}].source.replayState")
+
+
+def too_many_messages() -> Refused:
+    return Refused(413, "REQUEST_TOO_LARGE", f"`$.messages` is over the limit of {limits.MESSAGES:,} messages.")
 
 
 def _check_schema(schema: Raw, where: str) -> Steps[None]:
@@ -84,6 +88,6 @@ def _check_blocks(blocks: list[Block[Raw]], around: int, number: int, allowed: i
             raise too_deep(f"$.messages[{number}].content")
         if isinstance(block, ToolResult):
             count += _check_blocks(block.content, around + 2, number, allowed - count)
-        elif memoryview(getattr(block, field := _LONG_FIELDS[type(block)]))[0] != raw_json.QUOTE:
+        elif not raw_json.is_string(getattr(block, field := _LONG_FIELDS[type(block)])):
             raise malformed(f"Expected `str` for a block's `{field}` - at `$.messages[{number}].content`")
     return count

@@ -90,6 +90,10 @@ class Request(Strict, Generic[String]):
     presence_penalty: Penalty | None = None
     frequency_penalty: Penalty | None = None
 
+    def release(self) -> None:
+        """Let go of the parts that keep the caller's whole body in memory."""
+        self.messages, self.tools, self.response_format = [], None, None
+
 
 RawRequest = Request[msgspec.Raw]  # as the daemon holds it
 RawMessage = Message[msgspec.Raw]

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from provider_bridge.broker.admission import Lease
 from provider_bridge.broker.broker import Broker
 from provider_bridge.protocol.failures import Refused
-from provider_bridge.server import native
+from provider_bridge.server import native, served_apis
 from provider_bridge.server.http_requests import HttpRequest, HttpRequests
 from provider_bridge.server.http_responses import CONTINUE
 from provider_bridge.usage.callers import app_of
@@ -18,7 +18,22 @@ _ROUTES: dict[tuple[bytes, bytes], Operation] = {
     (b"POST", b"/catalog"): native.catalog,
     (b"POST", b"/generate"): native.generate,
     (b"GET", b"/health"): native.health,
+    (b"GET", served_apis.MODELS): served_apis.list_models,
+    **{(b"POST", path): served_apis.call for path in served_apis.API_BY_PATH},
 }
+
+
+def _operation(request: HttpRequest) -> Operation:
+    if operation := _ROUTES.get((request.method, request.path)):
+        return operation
+    if request.method == b"GET" and request.path.startswith(served_apis.MODELS + b"/"):
+        return served_apis.show_model
+    served = ", ".join(b" ".join(route).decode() for route in _ROUTES)
+    raise Refused(404, "UNKNOWN_OPERATION", f"The bridge serves only these operations: {served}.")
+
+
+def _refuse(request: HttpRequest, refusal: Refused) -> bytes:
+    return (served_apis.refuse if request.path.startswith(b"/v1/") else native.refuse)(request, refusal)
 
 
 class HttpServer:
@@ -43,18 +58,17 @@ class HttpServer:
             self._requests.feed(await self._connection.receive())
         request = self._requests.arrived.popleft()
         try:
-            if not (operation := _ROUTES.get((request.method, request.target))):
-                raise Refused(
-                    404, "UNKNOWN_OPERATION", "The operations are POST /catalog, POST /generate and GET /health."
-                )
+            operation = _operation(request)
             with Lease(self._broker.memory) as lease:
                 await self._read_body(request, lease)
                 self._connection.app = _app(request, self._connection)
                 await operation(self._broker, self._connection, request, lease)
         except Refused as refusal:
             if not request.is_whole or request.method == b"HEAD":
-                raise
-            self._connection.send(native.refuse(request, refusal))
+                request.keep_alive = False
+                await self._connection.send_last(_refuse(request, refusal))
+                return False
+            self._connection.send(_refuse(request, refusal))
         await self._connection.drain()
         return request.keep_alive
 

@@ -14,6 +14,7 @@ class HttpRequest:
     def __init__(self) -> None:
         self.method = b""  # set once the head is whole
         self.target = b""
+        self.path = b""
         self.headers: dict[bytes, bytes] = {}
         self.body = bytearray()
         self.is_modern = True  # HTTP/1.0 has no chunked replies
@@ -75,6 +76,7 @@ class HttpRequests:
 
     def on_headers_complete(self) -> None:
         self._current.method = self._parser.get_method()
+        self._current.path = self._current.target.partition(b"?")[0]
         self._current.is_modern = self._parser.get_http_version() == "1.1"
         self._current.keep_alive = self._current.is_modern and self._parser.should_keep_alive()
         self.arrived.append(self._current)

@@ -1,5 +1,6 @@
 """HTTP responses as bytes, with no I/O."""
 
+from collections.abc import Mapping
 from http import HTTPStatus
 
 from provider_bridge.server.http_requests import HttpRequest
@@ -7,6 +8,10 @@ from provider_bridge.server.http_requests import HttpRequest
 CONTINUE = b"HTTP/1.1 100 Continue\r\n\r\n"
 
 _PHRASES = {status.value: status.phrase.encode() for status in HTTPStatus}
+
+
+def header_lines(headers: Mapping[str, str]) -> bytes:
+    return "".join(f"{name}: {value}\r\n" for name, value in headers.items()).encode("latin-1")
 
 
 def json_response(request: HttpRequest, status: int, body: bytes, headers: bytes = b"") -> bytes:

@@ -81,12 +81,12 @@ def read_route(route_id: str, entry: Value, url: Value, key: Value) -> Route:
 
 def _api_name(stated: Value) -> str:
     name = stated.text() or DEFAULT_API
-    if name in apis.FOLDERS:
+    if name in apis.APIS:
         return name
     # DSH's azure-openai-responses and openai-codex-responses look like typing mistakes, but are longer.
-    if (meant := near_miss(name, apis.FOLDERS)) and len(name) < len(meant) + 4:
+    if (meant := near_miss(name, apis.APIS)) and len(name) < len(meant) + 4:
         raise Unservable(stated.remark(f"is unknown; did you mean `{meant}`?"))
-    raise OtherApi(stated.remark(f"is not an API that is served directly ({', '.join(apis.FOLDERS)}); {_THROUGH_DSH}"))
+    raise OtherApi(stated.remark(f"is not an API that is served directly ({', '.join(apis.APIS)}); {_THROUGH_DSH}"))
 
 
 def _require_supported(entry: Value, defaults: Compat) -> None:

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from typing import Protocol
 
+from provider_bridge.apis.relay import Relay
 from provider_bridge.protocol.capabilities import BASIC, Capabilities
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.failures import Failure
@@ -43,6 +44,7 @@ class UpstreamStream(Protocol):
 class Provider(ABC):
     """A provider as it stands now. When anything about it changes, its source makes a new one."""
 
+    api: str | None = None  # calls in this API are relayed
     max_concurrent: int | None = None
     idle_timeout = math.inf
     builtin_id: str | None = None  # of one of DSH's own providers, at its usual address
@@ -56,6 +58,10 @@ class Provider(ABC):
     @abstractmethod
     async def prepare(self, request: RawRequest) -> UpstreamStream:
         """Do all that can fail before the provider hears of the call."""
+
+    async def prepare_relay(self, relay: Relay) -> UpstreamStream:
+        """The same, for a provider that has an `api`."""
+        raise NotImplementedError
 
     def capabilities(self, model: str) -> Capabilities:
         return BASIC

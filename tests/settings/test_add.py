@@ -66,7 +66,7 @@ def test_a_running_daemon_follows_at_once(served, endpoint, cli):
 @pytest.mark.parametrize("name", PRESETS)
 def test_every_preset_is_served(endpoint, name):
     preset = PRESETS[name]
-    if preset.api not in apis.FOLDERS:
+    if preset.api not in apis.APIS:
         pytest.skip("its API is not served yet")
     listing = {"data": [{"id": "m", "display_name": "M"}], "has_more": False, "models": [{"name": "m", "model": "m"}]}
     endpoint.respond = lambda exchange: exchange.reply(200, listing)

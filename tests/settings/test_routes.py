@@ -169,7 +169,7 @@ def test_a_block_pasted_from_dsh(load):
     route = settings.routes["p"]
     assert [(model.context_window, model.max_tokens, model.input, model.compat) for model in route.models] == [
         (8000, None, ("text", "image"), None),
-        (9, None, ("text",), ChatCompat(supports_developer_role=True, thinking_format="qwen")),
+        (9, None, ("text",), ChatCompat(supports_developer_role=True, supports_store=False, thinking_format="qwen")),
     ]
     assert (route.thinking_budgets, route.cache_retention, settings.warnings) == ({"low": 1024}, "long", ())
     shown = {row.path[3:]: row.value for row in setting_rows(settings)}

@@ -98,14 +98,21 @@ class Exchange:
         self.end()
 
     async def say(self, text):
-        self.begin()
-        await self.send(event({"content": text}))
-        await self.finish()
+        await self._answer({"content": text}, "stop")
 
     async def call_tool(self, name, arguments):
-        self.begin()
-        await self.send(event(call_delta(json.dumps(arguments), name, f"call_{len(self.body)}")))
-        await self.finish("tool_calls")
+        await self._answer(call_delta(json.dumps(arguments), name, f"call_{len(self.body)}"), "tool_calls")
+
+    async def _answer(self, delta, reason):
+        if self.json.get("stream"):
+            self.begin()
+            await self.send(event(delta))
+            await self.finish(reason)
+        else:
+            choice = {"index": 0, "message": {"role": "assistant"} | delta, "finish_reason": reason}
+            await self.reply(
+                200, {"choices": [choice], "usage": {"prompt_tokens": PROMPT_TOKENS, "completion_tokens": 1}}
+            )
 
     async def hang(self):
         await self._reader.read()

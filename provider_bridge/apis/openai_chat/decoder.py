@@ -17,6 +17,7 @@ from provider_bridge.apis.openai_chat.types import (
     Event,
     decode_leniently,
     decode_quickly,
+    merge_usage,
     read_cost,
     read_usage,
 )
@@ -33,7 +34,7 @@ _NATURAL_ENDS = {
 }  # fmt: skip
 _CUT_OFF = {"length", "max_tokens", "max_output_tokens", "model_length"}
 # Callers retry or compact by these codes. Any other finish reason is its own code.
-_FAILURES = {
+FAILURES = {
     **dict.fromkeys(("error", "network_error", "server_error", "insufficient_system_resource"), "SERVER"),
     **dict.fromkeys(("model_context_window_exceeded", "context_length_exceeded"), "CONTEXT_WINDOW_EXCEEDED"),
 }
@@ -175,7 +176,7 @@ class ChatDecoder:
 
     def _count(self, usage: Any) -> None:
         if isinstance(usage, dict):
-            self._usage |= {key: count for key, count in usage.items() if count or key not in self._usage}
+            merge_usage(self._usage, usage)
             self._usage_is_new = True
 
     def _finish(self) -> None:
@@ -199,4 +200,4 @@ class ChatDecoder:
         word = without_secrets(self._finish_reason[:200], self._reply.secrets).partition(":")[0].lower()
         if not re.fullmatch(r"[a-z_-]{1,40}", word):
             return "MALFORMED_RESPONSE"
-        return _FAILURES.get(word) or word.upper().replace("-", "_")
+        return FAILURES.get(word) or word.upper().replace("-", "_")

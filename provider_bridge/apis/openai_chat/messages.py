@@ -22,7 +22,7 @@ from provider_bridge.protocol.requests import (
 
 Fields = dict[str, Any]
 
-_ACCEPTED_IDS = {"openai": r".{1,40}", "mistral": r"[A-Za-z0-9]{9}"}
+ACCEPTED_IDS = {"openai": r".{1,40}", "mistral": r"[A-Za-z0-9]{9}"}
 
 
 class _Replayed(msgspec.Struct, rename="camel"):
@@ -54,7 +54,7 @@ class _Writer:
         self.system_role = "developer" if compat.supports_developer_role else "system"
         self._request = request
         self._compat = compat
-        self._accepted_ids = _ACCEPTED_IDS.get(compat.tool_call_id_format)
+        self._accepted_ids = ACCEPTED_IDS.get(compat.tool_call_id_format)
         self._tool_names: dict[str, str] = {}  # by call id
         self._is_after_result = False
         self._result_images: list[Fields] = []

@@ -26,6 +26,7 @@ class ChatCompat(Compat, frozen=True, kw_only=True):
     tool_call_id_format: Literal["any", "openai", "mistral"] = "any"
     supports_usage_in_streaming: bool = True
     supports_reasoning_effort: bool = True
+    supports_store: bool = True
     supports_developer_role: bool = False
     supports_later_system_messages: bool = False
     requires_reasoning_content_on_assistant_messages: bool = False
@@ -45,7 +46,9 @@ def default_compat(base_url: str) -> ChatCompat:
     if is_at(base_url, "deepseek.com"):
         return ChatCompat(thinking_format="deepseek", requires_reasoning_content_on_assistant_messages=True)
     if is_at(base_url, "mistral.ai"):
-        return ChatCompat(tool_call_id_format="mistral")
+        return ChatCompat(tool_call_id_format="mistral", supports_store=False)
+    if is_at(base_url, "generativelanguage.googleapis.com", "cerebras.ai", "x.ai"):
+        return ChatCompat(supports_store=False)
     return ChatCompat()
 
 

@@ -31,12 +31,18 @@ def completion_body(request: RawRequest, route: Route, model: RouteModel) -> Ste
         fields[compat.max_tokens_field] = max_tokens
     if request.stop:
         fields["stop"] = request.stop
+    fields |= routing_fields(compat)
+    pieces = yield from raw_json.with_messages(route.with_extra_body(fields), message_slices(request, compat))
+    return b"".join(pieces)
+
+
+def routing_fields(compat: ChatCompat) -> dict[str, Any]:
+    fields: dict[str, Any] = {}
     if compat.open_router_routing:
         fields["provider"] = compat.open_router_routing
     if compat.vercel_gateway_routing:
         fields["providerOptions"] = {"gateway": compat.vercel_gateway_routing}
-    pieces = yield from raw_json.with_messages(route.with_extra_body(fields), message_slices(request, compat))
-    return b"".join(pieces)
+    return fields
 
 
 def _tools(request: RawRequest) -> dict[str, Any]:

@@ -74,6 +74,12 @@ def decode_leniently(payload: bytes) -> list[Event]:
         raise CallFailed(explained("MALFORMED_RESPONSE")) from None
 
 
+def merge_usage(so_far: dict[str, Any], reported: dict[str, Any]) -> dict[str, Any]:
+    """Some servers count in several events, and write zero for what they do not repeat."""
+    so_far |= {key: count for key, count in reported.items() if count or key not in so_far}
+    return so_far
+
+
 def read_usage(reported: Any) -> Usage | None:
     """Counts that do not overlap. OpenAI's prompt count includes the cached tokens."""
     prompt = _count(reported, "prompt_tokens", "input_tokens")

@@ -37,7 +37,9 @@ async def list_models(transport: Transport, endpoint: Endpoint) -> list[RouteMod
         request = next(listing)
         while True:
             try:
-                transfer = Transfer(transport, endpoint.url(request.path), endpoint.headers(), request.body)
+                transfer = Transfer(
+                    transport, endpoint.url(request.path), endpoint.headers(request.headers), request.body
+                )
                 body = await _get(transfer, endpoint.secrets())
             except CallFailed as error:
                 request = listing.throw(error)

@@ -1,7 +1,7 @@
 """Addressing a route: its URLs, its headers and its key."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from urllib.parse import parse_qsl, urlsplit
 
 from provider_bridge import apis
@@ -29,9 +29,9 @@ class Endpoint:
         base, _, query = self.route.base_url.partition("?")
         return f"{base}/{operation}{'&' if '?' in operation else '?'}{query}" if query else f"{base}/{operation}"
 
-    def headers(self) -> list[bytes]:
+    def headers(self, for_request: Mapping[str, str]) -> list[bytes]:
         api, key_header = apis.outbound(self.route.api), self.route.api_key_header
-        headers = {"content-type": "application/json", **api.headers(None if key_header else self.key)}
+        headers = {"content-type": "application/json", **api.headers(None if key_header else self.key), **for_request}
         if key_header and self.key:
             headers[key_header] = self.key
         headers |= {name.lower(): value for name, value in self.route.headers.items()}

@@ -1,6 +1,7 @@
 """One direct route, as the broker sees it."""
 
 from provider_bridge import apis
+from provider_bridge.apis.relay import Relay
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.protocol.capabilities import Capabilities
 from provider_bridge.protocol.catalog import Effort, Model, ReasoningChoices
@@ -23,6 +24,7 @@ class DirectProvider(Provider):
         for model in live.discovered:
             self._models.setdefault(model.id, model)
         super().__init__(route.id, [_catalog_entry(route, model) for model in self._models.values()], live.revision)
+        self.api = route.api
         self.max_concurrent = route.max_concurrent
         self.idle_timeout = route.stream_idle_timeout
         self.vendor = vendor_of(route.base_url)
@@ -36,6 +38,11 @@ class DirectProvider(Provider):
         endpoint = Endpoint(self._route, self._keys)
         reply = ReplyWriter(endpoint.secrets())
         return DirectStream(self._live.transport, endpoint, encoded, api.decoder(request, reply), reply)
+
+    async def prepare_relay(self, relay: Relay) -> UpstreamStream:
+        endpoint = Endpoint(self._route, self._keys)
+        encoded = await in_turns(relay.encode(self._route, self._models[relay.model], endpoint.secrets()))
+        return DirectStream(self._live.transport, endpoint, encoded, relay, relay)
 
     def capabilities(self, model: str) -> Capabilities:
         return apis.outbound(self._route.api).capabilities(self._route, self._models[model])

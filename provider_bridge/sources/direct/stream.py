@@ -1,6 +1,7 @@
 """One call on a direct route."""
 
 from provider_bridge.apis import Decoder, ProviderRequest, provider_errors
+from provider_bridge.apis.relay import Relay
 from provider_bridge.protocol.failures import CallFailed
 from provider_bridge.protocol.reply_buffer import ReplyBuffer
 from provider_bridge.sources import Sink
@@ -17,7 +18,9 @@ class DirectStream:
     ) -> None:
         self.reply = reply
         self._decoder = decoder
-        self._transfer = Transfer(transport, endpoint.url(request.path), endpoint.headers(), request.body)
+        self._transfer = Transfer(
+            transport, endpoint.url(request.path), endpoint.headers(request.headers), request.body
+        )
         self._status = 0
         self._error_body = b""
 
@@ -35,7 +38,10 @@ class DirectStream:
 
     def decode(self, data: bytes) -> None:
         error = self._transfer.error
-        self._status = self._status or self._transfer.status()
+        if not self._status:
+            self._status = self._transfer.status()
+            if isinstance(self.reply, Relay):
+                self.reply.keep_headers(self._transfer.headers())
         if self._status >= 300:
             self._read_error(data)
             return
@@ -49,5 +55,7 @@ class DirectStream:
     def _read_error(self, data: bytes) -> None:
         self._error_body += data
         if self._transfer.error is not None or len(self._error_body) > _ERROR_BYTES:
+            if isinstance(self.reply, Relay):
+                self.reply.keep_error(self._error_body)
             headers = self._transfer.headers()
             raise CallFailed(provider_errors.from_status(self._status, self._error_body, headers, self.reply.secrets))

@@ -1,0 +1,63 @@
+"""A request to one of the served APIs, of which only the top level is decoded until it has to be translated."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+import msgspec
+
+from provider_bridge.protocol.failures import Refused, malformed
+from provider_bridge.protocol.parsing import parse, parse_part
+from provider_bridge.protocol.steps import Steps
+
+T = TypeVar("T")
+Body = TypeVar("Body", bound=msgspec.Struct)
+Fields = dict[str, msgspec.Raw]
+
+NULL = msgspec.Raw(b"null")
+
+_FIELDS = msgspec.json.Decoder(Fields)
+_MODEL = msgspec.json.Decoder(str)
+_STREAM: msgspec.json.Decoder[bool | None] = msgspec.json.Decoder(bool | None)
+_FALLBACKS = ("models", "fallbacks")
+
+
+class IncomingRequest:
+    def __init__(self, target: str, headers: Mapping[bytes, bytes], body: bytearray, fields: Fields) -> None:
+        self.path, _, self.query = target.partition("?")
+        self.headers = headers  # names are in lower case
+        self.body = body
+        self.fields = fields
+        self.dropped: dict[str, None] = {}  # the hints that cannot be honoured, in order
+        if "model" not in fields:
+            raise malformed("`model` is missing. Give one as provider/model.", "model")
+        self.model = self.field("model", _MODEL)
+        self.is_streamed = bool(self.field("stream", _STREAM))
+        for name, value in fields.items():
+            # Servers written in Go take `Model` for `model`.
+            if (name != "model" and name.lower() == "model") or (name in _FALLBACKS and value != NULL):
+                raise cannot_honour(name, "a call goes to exactly the model that `model` names", "Leave it out.")
+
+    def field(self, name: str, decoder: msgspec.json.Decoder[T]) -> T:
+        """A missing field reads as null."""
+        return parse_part(decoder, self.fields.get(name, NULL), f"$.{name}")
+
+    def decode(self, decoder: msgspec.json.Decoder[Body]) -> Body:
+        """The whole body. Fields that its struct lacks count as dropped."""
+        body = parse_part(decoder, self.body)
+        known = ("model", "stream", *body.__struct_encode_fields__)
+        self.drop(*(name for name, value in self.fields.items() if name not in known and value != NULL))
+        return body
+
+    def drop(self, *names: str) -> None:
+        self.dropped.update(dict.fromkeys(names))
+
+    def release(self) -> None:
+        self.body, self.fields = bytearray(), {}
+
+
+def read_request(target: str, headers: Mapping[bytes, bytes], body: bytearray) -> Steps[IncomingRequest]:
+    return IncomingRequest(target, headers, body, (yield from parse(_FIELDS, body)))
+
+
+def cannot_honour(field: str, reason: str, way_round: str) -> Refused:
+    return malformed(f"`{field}` cannot be honoured: {reason}. {way_round}", field)

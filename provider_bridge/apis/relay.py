@@ -1,0 +1,165 @@
+"""A call in the route's own API, whose body and events pass as they are.
+
+Most events are never decoded. Only those that hold one of the API's markers are read, for usage, the end and errors.
+"""
+
+import json
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from provider_bridge.apis import ProviderRequest, provider_errors
+from provider_bridge.apis.errors import ApiError
+from provider_bridge.apis.incoming import IncomingRequest
+from provider_bridge.apis.routes import Route, RouteModel
+from provider_bridge.apis.sse import EventReader, payload_of
+from provider_bridge.protocol.catalog import Model
+from provider_bridge.protocol.chunks import Finish, Reason
+from provider_bridge.protocol.failures import CallFailed, explained, failed
+from provider_bridge.protocol.records import encode, whole_characters
+from provider_bridge.protocol.redaction import without_secrets
+from provider_bridge.protocol.reply_buffer import ReplyBuffer
+from provider_bridge.protocol.steps import Steps
+
+Event = dict[str, Any]
+
+DONE: Event = {"done": True}  # stands for `data: [DONE]`
+
+_MERGED_BYTES = 4096
+_PASSED_HEADERS = ("x-request-id", "request-id", "x-ratelimit-", "anthropic-ratelimit-")
+
+
+class Relay(ReplyBuffer):
+    """To the broker it is a request, and to the route both the decoder and the reply. Each API has a subclass."""
+
+    markers: tuple[bytes, ...]
+    instance_id = purpose = None
+    is_billed = True  # False keeps it out of the ledger and the budgets
+    has_finish_reason = False
+
+    def __init__(self, incoming: IncomingRequest, model: Model, max_tokens: int | None) -> None:
+        super().__init__()
+        self.incoming = incoming
+        self.provider, self.model = model.provider_id, model.model
+        self.max_tokens = max_tokens  # as the caller asked
+        self.headers: dict[str, str] = {}  # of the provider's response, for the caller
+        self.stated_error: Mapping[str, Any] = {}
+        self._reader = EventReader()
+        self._output: list[bytes] = []
+        self._size_taken = 0
+
+    @abstractmethod
+    def rewrite(self, fields: dict[str, Any], route: Route, model: RouteModel) -> Steps[ProviderRequest]:
+        """Apply the route's settings to the body's `fields`, and name the path and the caller's headers that pass."""
+
+    @abstractmethod
+    def watch(self, event: Event) -> bool:
+        """Read an event with a marker, or a whole reply. False hides it from the caller."""
+
+    @abstractmethod
+    def error_event(self, error: ApiError) -> bytes: ...
+
+    def encode(self, route: Route, model: RouteModel, secrets: Sequence[str]) -> Steps[ProviderRequest]:
+        self.secrets = secrets
+        fields: dict[str, Any] = {**self.incoming.fields, "model": self.model}
+        request = yield from self.rewrite(fields, route, model)
+        for name in route.extra_body.keys() & fields.keys():  # decoded, so that the two can be merged
+            fields[name] = msgspec.json.decode(encode(fields[name]))
+        return request._replace(body=encode(route.with_extra_body(fields)))
+
+    def release(self) -> None:
+        self.incoming.release()
+
+    def keep_headers(self, headers: Mapping[str, str]) -> None:
+        for name, value in headers.items():
+            if name.startswith(_PASSED_HEADERS) and not any(secret in value for secret in self.secrets):
+                self.headers[name] = value
+
+    def keep_error(self, body: bytes) -> None:
+        self._keep_error(_decoded(body).get("error"))
+
+    def failure(self, error: Any) -> CallFailed:
+        """What `watch` raises for an error object."""
+        self._keep_error(error)
+        return CallFailed(provider_errors.from_event(error, self.secrets))
+
+    def succeed(self) -> None:
+        """What `watch` calls at the stream's last event."""
+        self.finish = Finish(Reason("stop"))
+
+    def feed(self, data: bytes) -> None:
+        events = self._reader.whole_events(data)
+        if not events:
+            return
+        if not self.incoming.is_streamed or self._reader.first_byte == b"<":
+            raise CallFailed(explained("MALFORMED_RESPONSE"))
+        first = len(events)
+        for marker in self.markers:
+            if (found := events.find(marker, 0, first + len(marker) - 1)) >= 0:
+                first = found
+        if first == len(events):
+            self._pass(events)
+        else:
+            plain, blank, _ = events[:first].rpartition(b"\n\n")
+            self._pass(plain + blank)
+            self._watch_each(events[len(plain + blank) :])
+
+    def end(self) -> None:
+        rest = self._reader.rest()
+        if self._reader.is_document:
+            if not (reply := _decoded(rest)):
+                raise CallFailed(explained("MALFORMED_RESPONSE"))
+            self.watch(reply)
+            if self.incoming.is_streamed:
+                raise failed("MALFORMED_RESPONSE", "The provider did not answer with a stream. Ask for a whole reply.")
+            self._pass(rest)
+        elif self._reader.first_byte == b"<":
+            raise CallFailed(explained("MALFORMED_RESPONSE"))
+        else:
+            if _event(rest):  # it lacks only its blank line
+                self._watch_each(rest.rstrip() + b"\n\n")
+            if not (self.finish or self.has_finish_reason):
+                raise CallFailed(explained("STREAM_CLOSED"))
+        self.succeed()
+
+    def backlog(self) -> int:
+        if len(self._output) > 1 and len(self._output[-2]) < _MERGED_BYTES:
+            self._output[-2:] = [b"".join(self._output[-2:])]
+        return self.size - self._size_taken
+
+    def take(self) -> bytes:
+        output, self._output, self._size_taken = self._output, [], self.size
+        return b"".join(output)
+
+    def _watch_each(self, events: bytes) -> None:
+        for event in events.split(b"\n\n")[:-1]:
+            if not self.finish and (not any(map(event.__contains__, self.markers)) or self.watch(_event(event))):
+                self._pass(event + b"\n\n")
+
+    def _pass(self, data: bytes) -> None:
+        self._output.append(data)
+        self.size += len(data)
+
+    def _keep_error(self, error: Any) -> None:
+        if isinstance(error, dict) and isinstance(error.get("message"), str):
+            text = whole_characters(json.dumps(error, ensure_ascii=False))
+            self.stated_error = _decoded(without_secrets(text, self.secrets).encode())
+
+
+def _event(event: bytes) -> Event:
+    payload = payload_of(event)
+    return DONE if payload == b"[DONE]" else _decoded(payload)
+
+
+def _decoded(payload: bytes) -> Event:
+    """Empty unless it is a JSON object."""
+    try:
+        value = msgspec.json.decode(payload)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        try:  # half a character, or NaN
+            value = json.loads(payload.decode(errors="replace"), strict=False)
+        except (ValueError, RecursionError):
+            return {}
+    return value if isinstance(value, dict) else {}

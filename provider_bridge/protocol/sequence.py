@@ -1,0 +1,144 @@
+"""Puts a reply's blocks one after another, for APIs in which one must close before the next opens.
+
+Text and reasoning make way for any other block, and go on later as a new one. A tool call cannot, so other blocks wait
+until its arguments are whole.
+"""
+
+import json
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+from provider_bridge.protocol.assembling import ReplyBlock
+from provider_bridge.protocol.blocks import Reasoning, Text, ToolCall
+from provider_bridge.protocol.chunks import (
+    BlockEnd,
+    BlockStart,
+    BlockType,
+    Chunk,
+    ReasoningDelta,
+    TextDelta,
+    ToolCallDelta,
+)
+from provider_bridge.protocol.failures import failed
+
+
+class BlockEncoder(Protocol):
+    def open_block(self, block: ReplyBlock) -> bytes:
+        """It is empty so far, but a tool call has its id and name."""
+
+    def delta(self, text: str) -> bytes: ...
+
+    def close_block(self, block: ReplyBlock, is_complete: bool) -> bytes:
+        """The output limit may have cut the last block off."""
+
+
+class _Block:
+    def __init__(self, block_type: BlockType) -> None:
+        self.type = block_type
+        self.call_id = self.name = ""
+        self.unsent: list[str] = []
+        self.sent: list[str] = []
+        self.is_closed = False  # only a tool call stays so
+
+    def holding(self, text: str) -> ReplyBlock:
+        if self.type == "tool-call":
+            return ToolCall(self.call_id, self.name, text)
+        return Text(text) if self.type == "text" else Reasoning(text)
+
+
+class Sequence:
+    def __init__(self, encoder: BlockEncoder) -> None:
+        self._encoder = encoder
+        self._blocks: dict[int, _Block] = {}
+        self._open: _Block | None = None
+        self._waiting: dict[_Block, None] = {}  # in order
+        self._ended: set[_Block] = set()
+
+    def feed(self, chunks: list[Chunk], is_cut_off: bool = False) -> bytes:
+        """With `is_cut_off`, these are the last chunks of a reply that met its output limit."""
+        output: list[bytes] = []
+        for chunk in chunks:
+            if isinstance(chunk, (TextDelta, ReasoningDelta)):
+                output += self._add(self._blocks[chunk.index], chunk.text)
+            elif type(chunk) is ToolCallDelta:
+                block = self._blocks[chunk.index]
+                block.call_id, block.name = chunk.id, block.name or chunk.name or ""
+                # Arguments that the limit left empty read as {}, and such a call must not be run.
+                if not (is_cut_off and not block.sent and chunk.arguments_delta == "{}"):
+                    output += self._add(block, chunk.arguments_delta)
+            elif type(chunk) is BlockStart:
+                block = self._blocks[chunk.index] = _Block(chunk.block_type)
+                if block.type == "tool-call":
+                    self._waiting[block] = None  # calls keep their order, even one whose arguments come last
+            elif type(chunk) is BlockEnd and not is_cut_off:
+                output += self._end(self._blocks[chunk.index], chunk.block)
+        if is_cut_off:
+            output += self._cut_off()
+        return b"".join(output)
+
+    def _cut_off(self) -> Iterator[bytes]:
+        """Text that was waiting still goes out. Tool calls that were waiting do not."""
+        self._waiting = {block: None for block in self._waiting if block.type != "tool-call"}
+        while self._open or self._waiting:
+            if self._open:
+                yield self._close(self._open, is_complete=_has_whole_arguments(self._open))
+            yield from self._advance()
+
+    def _add(self, block: _Block, text: str) -> Iterator[bytes]:
+        if block is self._open:
+            block.sent.append(text)
+            yield self._encoder.delta(text)
+        elif not block.is_closed:  # otherwise `_end` tells whether it mattered
+            block.unsent.append(text)
+            self._waiting[block] = None
+        if self._waiting:
+            yield from self._advance()
+
+    def _end(self, block: _Block, whole: ReplyBlock) -> Iterator[bytes]:
+        if type(whole) is ToolCall:
+            if not block.sent:
+                block.call_id, block.name, block.unsent = whole.id, whole.name, [whole.arguments]
+            elif whole.name != block.name or not _is_same("".join(block.sent), whole.arguments):
+                raise failed("MALFORMED_RESPONSE", "The provider changed a tool call after it had sent it.")
+        self._ended.add(block)
+        yield from self._advance()
+
+    def _advance(self) -> Iterator[bytes]:
+        while True:
+            block, following = self._open, next(iter(self._waiting), None)
+            is_ready = following and following.unsent and (following.name or following.type != "tool-call")
+            if block:
+                if block not in self._ended and not (is_ready and _can_make_way(block)):
+                    return
+                yield self._close(block, is_complete=True)
+            if not (following and is_ready):
+                return
+            del self._waiting[following]
+            self._open, following.sent, following.unsent = following, ["".join(following.unsent)], []
+            yield self._encoder.open_block(following.holding(""))
+            yield self._encoder.delta(following.sent[0])
+
+    def _close(self, block: _Block, is_complete: bool) -> bytes:
+        self._open, block.is_closed = None, block.type == "tool-call"
+        return self._encoder.close_block(block.holding("".join(block.sent)), is_complete)
+
+
+def _can_make_way(block: _Block) -> bool:
+    return block.type != "tool-call" or _has_whole_arguments(block)
+
+
+def _has_whole_arguments(block: _Block) -> bool:
+    is_likely = block.type == "tool-call" and block.sent[-1].rstrip().endswith("}")
+    return is_likely and isinstance(_value("".join(block.sent)), dict)
+
+
+def _is_same(sent: str, whole: str) -> bool:
+    """DSH may write the arguments again with other spacing."""
+    return sent == whole or _value(sent) == _value(whole)
+
+
+def _value(arguments: str) -> Any:
+    try:
+        return json.loads(arguments, strict=False)
+    except (ValueError, RecursionError):
+        return arguments
