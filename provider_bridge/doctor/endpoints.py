@@ -14,10 +14,8 @@ from provider_bridge.service.target import Target
 from provider_bridge.settings import paths
 from provider_bridge.settings.keys import Keys
 from provider_bridge.settings.masking import masked_model, masked_url
-from provider_bridge.sources.direct.discovery import list_models
+from provider_bridge.sources.direct.discovery import list_models, running_transport
 from provider_bridge.sources.direct.endpoint import Endpoint
-from provider_bridge.sources.direct.transport import Transport
-from provider_bridge.wire.pump import Pump
 
 _NO_SUCH_OPERATION = (400, 404, 405, 501)
 _OLLAMA_PORT = 11434
@@ -31,8 +29,6 @@ class Answer(NamedTuple):
 async def ask_all(routes: list[Route], keys: Keys) -> dict[str, Answer]:
     """Asks concurrently, and returns each answer by its route's id. A route with no usable key is left out."""
     answers: dict[str, Answer] = {}
-    pump = Pump()
-    transport = Transport(pump)
 
     async def list_ids(route: Route) -> set[str] | Failure:
         try:
@@ -49,13 +45,9 @@ async def ask_all(routes: list[Route], keys: Keys) -> dict[str, Answer]:
         elif isinstance(listed, set) or not listed.code.endswith("_CREDENTIAL"):
             answers[route.id] = Answer(listed)
 
-    async with trio.open_nursery() as background:
-        background.start_soon(pump.run)
-        background.start_soon(transport.run)
-        async with trio.open_nursery() as asking:
-            for route in routes:
-                asking.start_soon(ask, route)
-        background.cancel_scope.cancel()
+    async with running_transport() as transport, trio.open_nursery() as asking:
+        for route in routes:
+            asking.start_soon(ask, route)
     return answers
 
 

@@ -1,1 +1,1 @@
-"""Settings: the document, the variables and the keys, and how edits to them are noticed."""
+"""Settings: the config file, the variables and the keys, and how edits to them are noticed."""

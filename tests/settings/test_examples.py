@@ -1,4 +1,4 @@
-"""Documents that must work as they stand."""
+"""Config files that must work as they stand."""
 
 import re
 
@@ -10,7 +10,7 @@ from tests.settings.samples import OLLAMA
 from tests.support.bridge import ROOT
 
 
-def test_no_document(bridge):
+def test_no_config_file(bridge):
     assert load_settings(None, None) == Settings(socket_path=bridge.socket)
 
 
