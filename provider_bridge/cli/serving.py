@@ -10,7 +10,7 @@ _DEMO_PROMPT = "Hello through a private Unix socket, with no port opened and no 
 _NEXT_STEPS = """
 To connect a real model:
   provider-bridge install        serve the models of your DSH, and start the service
-  provider-bridge init           or write settings for Ollama, a gateway or DeepSeek
+  provider-bridge add NAME       or set up a provider, such as openai, anthropic or ollama
   provider-bridge serve --demo   or keep this echo model up, to try a program against it"""
 
 
