@@ -16,7 +16,7 @@ from provider_bridge.protocol.requests import FromModel, Message, Request
 T = TypeVar("T")
 
 READ_BYTES = 120 * 1024
-ANSWER_SECONDS = 10  # the catalog and health never wait, so this much silence means a stuck daemon
+ANSWER_SECONDS = 10  # the catalog and health never wait long, so this much silence means a stuck daemon
 
 _decode_chunks = msgspec.json.Decoder(Chunk).decode_lines
 

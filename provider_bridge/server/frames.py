@@ -67,6 +67,8 @@ class FrameServer:
                 self._broker.live_settings.reload()
             elif kind == frames.SWITCH:
                 self._broker.live_settings.read_switch()
+            else:  # so that `doctor`, run right after its own advice, sees the fix
+                await self._broker.live_settings.wait_for_key_file()
             self._connection.send(frames.record_frame(frames.HEALTH, self._broker.health()))
         else:
             raise Refused(404, "UNKNOWN_OPERATION", "The frame's kind must be C, G, S, R or X.")

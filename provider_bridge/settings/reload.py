@@ -28,7 +28,7 @@ class LiveSettings:
         self._rejected_edit: str | None = None
         self._needs_restart: str | None = None
         self._on_change: Callable[[bool], None] = lambda requested: None
-        self._waiting_calls = trio.lowlevel.ParkingLot()
+        self._waiting = trio.lowlevel.ParkingLot()
 
     def health(self) -> health.Service | None:
         causes = {
@@ -68,8 +68,13 @@ class LiveSettings:
             return
         saved, in_force = Keys().of(route) or "", self.keys.of(route) or ""
         if self.keys.problem or not in_force.startswith(saved):  # a part of the old key is a save in progress
+            await self.wait_for_key_file()
+
+    async def wait_for_key_file(self) -> None:
+        """Until any edit to keys.env has been applied."""
+        if self._files.is_edited(self.keys.path):
             with trio.move_on_after(POLL_SECONDS + QUIET_SECONDS):
-                await self._waiting_calls.park()
+                await self._waiting.park()
 
     def _read_files(self, requested: bool) -> None:
         self._files.mark_read()
@@ -92,7 +97,7 @@ class LiveSettings:
         self.keys = keys
         self._follow_switch()
         self._on_change(requested)
-        self._waiting_calls.unpark_all()
+        self._waiting.unpark_all()
 
     def _reject(self, error: SettingsError) -> Collection[str]:
         self._rejected_edit = f"{error} (the last good settings stay in force, with their keys)"

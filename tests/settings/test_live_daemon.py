@@ -145,3 +145,9 @@ def test_the_ollama_starter_serves_the_name_in_the_manual(bridge, endpoint, cli)
     bridge.start()
     eventually(lambda: bridge.model_ids() == ["ollama/llama3.2", "ollama/llama3.2:latest"])
     assert [bridge.run("ask", *named, "Hello").stdout for named in ([], ["-m", "ollama/llama3.2"])] == ["Hi\n"] * 2
+
+
+def test_health_shows_a_key_that_was_just_saved(bridge, endpoint):
+    bridge.configure({"p": route(endpoint.url, apiKeyEnv="K")}).start()
+    assert not bridge.client.health().ready
+    assert bridge.set_keys(K="key").client.health().ready
