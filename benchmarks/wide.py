@@ -12,7 +12,7 @@ import trustme
 
 from benchmarks import contenders, load
 from benchmarks.contenders import MODEL, PROVIDER
-from benchmarks.targets import SERVERS
+from benchmarks.dsh import SERVERS
 from provider_bridge import Client, user
 from provider_bridge.protocol.identities import native_id
 from tests.support.bridge import Bridge, eventually, route

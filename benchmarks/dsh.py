@@ -1,4 +1,4 @@
-"""The headline figures: the daemon beside the baseline, in turn, in one run."""
+"""The daemon beside serving from inside DSH, in turn, in one run."""
 
 import asyncio
 import operator
