@@ -5,9 +5,8 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-import msgspec
-
 from provider_bridge.apis import provider_errors
+from provider_bridge.apis.lenient import QUICK_ERRORS
 from provider_bridge.apis.openai_chat.reasoning_details import joined_details
 from provider_bridge.apis.openai_chat.tool_calls import ToolCalls
 from provider_bridge.apis.openai_chat.types import (
@@ -87,7 +86,7 @@ class ChatDecoder:
         for event in events:
             try:
                 yield decode_quickly(event.removeprefix(b"data:"))
-            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            except QUICK_ERRORS:
                 payload = event.rstrip() if self._reader.is_document else payload_of(event)
                 yield from decode_leniently(payload.removesuffix(b"[DONE]"))
                 if payload.endswith(b"[DONE]"):

@@ -4,12 +4,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from provider_bridge.apis.efforts import chosen_effort
 from provider_bridge.apis.openai_chat.messages import message_slices
 from provider_bridge.apis.openai_chat.options import ChatCompat
 from provider_bridge.apis.openai_chat.thinking import thinking_fields
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.protocol import raw_json
-from provider_bridge.protocol.failures import failed
 from provider_bridge.protocol.requests import RawRequest, ResponseFormat
 from provider_bridge.protocol.steps import Steps
 
@@ -61,10 +61,5 @@ def _response_format(wanted: ResponseFormat) -> dict[str, Any]:
 
 
 def _thinking(request: RawRequest, compat: ChatCompat, model: RouteModel) -> dict[str, Any]:
-    level = request.reasoning_effort or model.default_effort
-    if level and level not in model.reasoning_efforts:
-        offered = ", ".join(model.reasoning_efforts) or "none"
-        raise failed("UNSUPPORTED_REASONING_EFFORT", f"`reasoningEffort` is not one that the model offers: {offered}.")
-    if request.purpose == "session-title":  # a title's few tokens must not go on thinking
-        level = "off" if "off" in model.reasoning_efforts or compat.thinking_format == "deepseek" else None
+    level = chosen_effort(request, model, can_turn_off=compat.thinking_format == "deepseek")
     return thinking_fields(level, model.reasoning_efforts.get(level), compat) if level else {}

@@ -1,12 +1,11 @@
 """What OpenAI-compatible endpoints send, typed loosely enough for all of them."""
 
-import json
 from typing import Any
 
 import msgspec
 
+from provider_bridge.apis.lenient import lenient_decoder
 from provider_bridge.protocol.chunks import Usage
-from provider_bridge.protocol.failures import CallFailed, explained
 
 
 class Function(msgspec.Struct, gc=False):
@@ -56,22 +55,8 @@ def _without_empty_parts(fields: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value or key not in parts}
 
 
-_LENIENT = json.JSONDecoder(strict=False, parse_constant=lambda _: None, object_hook=_without_empty_parts)
 decode_quickly = msgspec.json.Decoder(Event).decode
-
-
-def decode_leniently(payload: bytes) -> list[Event]:
-    """For what msgspec refuses: half characters, broken UTF-8, NaN, or events in an array or on lines of their own."""
-    text, at, values = payload.decode(errors="replace").strip(), 0, []
-    try:
-        while at < len(text):
-            value, at = _LENIENT.raw_decode(text, at)
-            values += value if isinstance(value, list) else [value]
-            while text[at : at + 1].isspace():
-                at += 1
-        return msgspec.convert([value for value in values if value is not None], list[Event])
-    except (ValueError, RecursionError, msgspec.ValidationError):
-        raise CallFailed(explained("MALFORMED_RESPONSE")) from None
+decode_leniently = lenient_decoder(Event, _without_empty_parts)
 
 
 def merge_usage(so_far: dict[str, Any], reported: dict[str, Any]) -> dict[str, Any]:
