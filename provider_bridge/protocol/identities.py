@@ -1,5 +1,6 @@
 """How a provider is named outside the catalog."""
 
+from functools import lru_cache
 from urllib.parse import quote
 
 
@@ -7,6 +8,7 @@ def _encoded(name: str) -> str:
     return quote(name, safe="!*'()")  # as JavaScript's encodeURIComponent
 
 
+@lru_cache(256)
 def usage_id(provider: str) -> str:
     """The provider in the ledger and in tariffs."""
     return f"dsh-native:{_encoded(provider)}"

@@ -73,10 +73,15 @@ model:
 """
 
 _TAIL = """
-# The price of a million tokens, for usage reports.
+# Your own price for a million tokens. Well-known vendors have list prices built in.
+# currency: USD
 # tariffs:
 #   {route}:
 #     {model}: {{input: 0.5, output: 1.5, cacheRead: 0.05}}
+
+# Refuse calls once a limit is reached.
+# budgets:
+#   - {{per: day, cost: 5}}
 """
 
 STARTERS = {

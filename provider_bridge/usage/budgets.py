@@ -33,7 +33,7 @@ class Budgets:
         return self._queues.setdefault(budgets, trio.Lock())
 
     def reserve(self, budgets: Sequence[Budget], settings: Settings, row: Row | None) -> bool:
-        """Write the row and return True if every budget has room. Raises Refused if one is spent."""
+        """Write the row, if any, and return True if every budget has room. Raises Refused if one is spent."""
         now_ms = row.started_ms if row else time.time_ns() // 1_000_000
         is_alive = self._recorder.writer.run.is_alive
         found: list[spending.Progress] = []

@@ -116,10 +116,11 @@ def _failures(report: Report, width: int) -> Iterator[str]:
         yield click.style("Failures", bold=True)
     for name, figures in wording.first_few(report.failing_models, "model", MOST_ROWS_IN_SUMMARY):
         text = f"{name}: {wording.failures(figures)}"
-        lines = [text] if columns.width(text) <= width else [f"{name}:"]
-        if lines != [text]:
-            lines += textwrap.wrap(wording.failures(figures), width, initial_indent=GAP, subsequent_indent=GAP)
-        yield from lines
+        if columns.width(text) <= width:
+            yield text
+        else:
+            yield f"{name}:"
+            yield textwrap.fill(wording.failures(figures), width, initial_indent=GAP, subsequent_indent=GAP)
 
 
 def _budgets(report: Report, width: int) -> Iterator[str]:

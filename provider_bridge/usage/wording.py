@@ -17,7 +17,7 @@ NO_CALLS = "No calls are recorded for this period."
 LACKING_PRICES = "A price or a count is missing for:"
 LIST_PRICES = "~ marks a cost with list prices in it, from genai-prices. Your bill may differ."
 MOST_MODELS_NAMED = 8
-MOST_FAILURE_CODES = 5
+MOST_FAILURE_CODES = 3
 
 
 def count(number: float | None) -> str:

@@ -41,8 +41,8 @@ class Row(msgspec.Struct, gc=False):
 SERIES_COLUMNS = """provider, model, purpose, app, currency, price_source,
     input_price, output_price, cache_read_price, cache_write_price"""
 _SERIES_VALUES = ",".join("?" * 10)
-# It writes nothing once a newer daemon, which may share the file, has migrated it.
-_REPLACE = f"REPLACE INTO calls SELECT {','.join('?' * 17)} FROM pragma_user_version WHERE user_version = ?"
+_REPLACE = f"REPLACE INTO calls VALUES ({','.join('?' * 17)})"
+_BUSY = 50  # writes since the last checkpoint
 _MOST_SERIES_IDS = 1024  # since callers choose app names
 
 
@@ -56,6 +56,7 @@ class Writer:
         self._inode: int | None = None
         self._side_files: dict[Path, int | None] = {}  # the inodes of the -wal and -shm files in use
         self._timeout = 0.0
+        self._writes = 0
         self._series_ids: dict[Series, int] = {}
 
     @property
@@ -72,7 +73,7 @@ class Writer:
                 self._timeout = timeout
             with db:
                 db.execute("BEGIN IMMEDIATE")
-                if not database.is_current(db):
+                if not database.is_current(db):  # a newer daemon may share the file
                     database.migrate(db)
                 for row in choose_rows(db):
                     if row.moved_from:
@@ -85,22 +86,25 @@ class Writer:
             raise
 
     def write_one(self, row: Row, timeout: float) -> None:
-        """The same, with one statement in the usual case."""
+        """The same. A busy daemon uses one statement, and so sees a newer schema only at its next checkpoint."""
+        self._writes += 1
         self.leave_if_moved()
-        series_id = row.series and not row.moved_from and timeout == self._timeout and self._series_ids.get(row.series)
+        series_id = row.series and self._series_ids.get(row.series)
+        if self._writes < _BUSY or not (self._db and series_id) or row.moved_from or timeout != self._timeout:
+            self.write(lambda db: [row], timeout)
+            return
         try:
-            if series_id and self._db and self._replace(self._db, series_id, row):
-                return
+            self._replace(self._db, series_id, row)
         except BaseException:
             self._disconnect()
             raise
-        self.write(lambda db: [row], timeout)
 
     def checkpoint(self) -> bool:
         """Copy the write-ahead log into the file, and say whether all of it is there.
 
         It waits for the disk, so it has a connection of its own and may run in another thread.
         """
+        self._writes = 0
         with closing(database.connect(self.path, "rw", 0)) as db:
             return _checkpoint(db)
 
@@ -156,9 +160,8 @@ class Writer:
             self._db.close()
             self._db = None
 
-    def _replace(self, db: sqlite3.Connection, series_id: int, row: Row) -> bool:
-        values = (series_id, row.started_ms, self.run.number, row.serial, *row.columns, len(database.MIGRATIONS))
-        return db.execute(_REPLACE, values).rowcount == 1
+    def _replace(self, db: sqlite3.Connection, series_id: int, row: Row) -> None:
+        db.execute(_REPLACE, (series_id, row.started_ms, self.run.number, row.serial, *row.columns))
 
     def _series_id(self, db: sqlite3.Connection, series: Series) -> int:
         if series not in self._series_ids:

@@ -43,7 +43,7 @@ def test_a_mistake_is_one_line_and_status_78(bridge, cli):
 def test_init_writes_a_starter_that_loads(bridge, cli, load, kind):
     assert cli("init", kind).exit_code == 0
     text = bridge.document.read_text()
-    uncommented = re.sub(r"(?m)^( *)# (?=models?:|tariffs:|  )", r"\1", text)
+    uncommented = re.sub(r"(?m)^( *)# (?=models?:|tariffs:|currency:|budgets:|  )", r"\1", text)
     for settings in (load(text), load(uncommented)):
         assert (list(settings.routes), settings.warnings, settings.enabled_pin) == ([kind], (), None)
     assert settings.tariffs

@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import trio.testing
 
 from provider_bridge.usage import database
 from tests.usage.books import pick, sql
@@ -144,3 +145,16 @@ def test_a_file_that_cannot_be_used_is_left_alone_and_the_cause_named(version_1,
         assert cause in message
         assert str(version_1.path) in message
     assert version_1.path.read_bytes() == before
+
+
+async def test_a_busy_daemon_sees_a_newer_schema_after_its_next_checkpoint(books, nursery, mock_clock):
+    nursery.start_soon(books.open().ledger.run)
+    for _ in range(100):
+        books.call()
+    assert pick(books.total(), "calls", "succeeded") == (100, 100)
+    sql(books.path, "PRAGMA user_version = 99")
+    while books.ledger.health().state == "ready":
+        assert sql(books.path, "SELECT count(*) FROM calls")[0][0] < 600
+        mock_clock.jump(1)
+        await trio.testing.wait_all_tasks_blocked(0.01)
+        books.call()
