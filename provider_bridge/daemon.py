@@ -73,7 +73,7 @@ async def _run(settings: LiveSettings, ledger: Ledger, public: Listener, link: L
 
             apply_settings(requested=True)
             await nursery.start(settings.watch, settings_changed)  # before any SIGHUP, whose reload reports to it
-            for task in (pump.run, transport.run, ledger.run, feed_watchdog):
+            for task in (pump.run, ledger.run, feed_watchdog):
                 nursery.start_soon(task)
             nursery.start_soon(accept_forever, public, partial(server.serve, broker), pump, nursery)
             nursery.start_soon(accept_forever, link, dsh.serve, pump, nursery)

@@ -5,7 +5,6 @@ import shlex
 import socket
 import stat
 import struct
-import sys
 
 from provider_bridge.errors import DaemonUnavailable, UnsafeSocket
 
@@ -109,13 +108,9 @@ def _wrong_mode(cause: str, path: str, mode: int) -> UnsafeSocket:
     return UnsafeSocket(f"{cause} Run: {fix}", fix=fix)
 
 
-def peer_is_us(sock: socket.socket) -> bool:
-    if sys.platform == "linux":
-        credentials = sock.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)  # struct ucred
-    else:
-        credentials = sock.getsockopt(0, 1, 76)  # SOL_LOCAL, LOCAL_PEERCRED, struct xucred
-    uid: int = struct.unpack_from("4xI", credentials)[0]
-    return uid == os.geteuid()
+def peer_of(sock: socket.socket) -> tuple[int, int]:
+    """The process id and the user id at the other end."""
+    return struct.unpack_from("iI", sock.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))  # struct ucred
 
 
 def connect(path: str) -> socket.socket:
@@ -124,7 +119,7 @@ def connect(path: str) -> socket.socket:
     try:
         check_socket(path)
         sock.connect(path)
-        if not peer_is_us(sock):
+        if peer_of(sock)[1] != os.geteuid():
             raise UnsafeSocket(f"Another user's process is listening on {path}. Choose another path.")
     except BaseException as error:
         sock.close()

@@ -1,12 +1,13 @@
 """A request to one of the served APIs, of which only the top level is decoded until it has to be translated."""
 
 from collections.abc import Mapping
+from itertools import product
 from typing import TypeVar
 
 import msgspec
 
 from provider_bridge.protocol.failures import Refused, malformed
-from provider_bridge.protocol.parsing import parse, parse_part
+from provider_bridge.protocol.parsing import parse, parse_part, refusal_of
 from provider_bridge.protocol.steps import Steps
 
 T = TypeVar("T")
@@ -18,7 +19,8 @@ NULL = msgspec.Raw(b"null")
 _FIELDS = msgspec.json.Decoder(Fields)
 _MODEL = msgspec.json.Decoder(str)
 _STREAM: msgspec.json.Decoder[bool | None] = msgspec.json.Decoder(bool | None)
-_FALLBACKS = ("models", "fallbacks")
+# Gateways take lists of fallbacks, and servers written in Go take `model` in any case.
+_OTHER_MODELS = {"models", "fallbacks", *map("".join, product(*zip("model", "MODEL", strict=True)))} - {"model"}
 
 
 class IncomingRequest:
@@ -32,14 +34,16 @@ class IncomingRequest:
             raise malformed("`model` is missing. Give one as provider/model.", "model")
         self.model = self.field("model", _MODEL)
         self.is_streamed = bool(self.field("stream", _STREAM))
-        for name, value in fields.items():
-            # Servers written in Go take `Model` for `model`.
-            if (name != "model" and name.lower() == "model") or (name in _FALLBACKS and value != NULL):
+        for name in _OTHER_MODELS.intersection(fields):
+            if fields[name] != NULL:
                 raise cannot_honour(name, "a call goes to exactly the model that `model` names", "Leave it out.")
 
     def field(self, name: str, decoder: msgspec.json.Decoder[T]) -> T:
         """A missing field reads as null."""
-        return parse_part(decoder, self.fields.get(name, NULL), f"$.{name}")
+        try:
+            return decoder.decode(self.fields.get(name, NULL))
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise refusal_of(error, f"$.{name}") from None
 
     def decode(self, decoder: msgspec.json.Decoder[Body]) -> Body:
         """The whole body. Fields that its struct lacks count as dropped."""

@@ -27,8 +27,9 @@ Event = dict[str, Any]
 
 DONE: Event = {"done": True}  # stands for `data: [DONE]`
 
+_NEWLINE = ord("\n")
 _MERGED_BYTES = 4096
-_PASSED_HEADERS = ("x-request-id", "request-id", "x-ratelimit-", "anthropic-ratelimit-")
+PASSED_HEADERS = rb"x-request-id|request-id|x-ratelimit-|anthropic-ratelimit-"  # how their names start
 
 
 class Relay(ReplyBuffer):
@@ -74,7 +75,7 @@ class Relay(ReplyBuffer):
 
     def keep_headers(self, headers: Mapping[str, str]) -> None:
         for name, value in headers.items():
-            if name.startswith(_PASSED_HEADERS) and not any(secret in value for secret in self.secrets):
+            if not any(secret in value for secret in self.secrets):
                 self.headers[name] = value
 
     def keep_error(self, body: bytes) -> None:
@@ -93,18 +94,17 @@ class Relay(ReplyBuffer):
         events = self._reader.whole_events(data)
         if not events:
             return
-        if not self.incoming.is_streamed or self._reader.first_byte == b"<":
+        if not self.size and (not self.incoming.is_streamed or self._reader.first_byte == b"<"):
             raise CallFailed(explained("MALFORMED_RESPONSE"))
-        first = len(events)
-        for marker in self.markers:
-            if (found := events.find(marker, 0, first + len(marker) - 1)) >= 0:
-                first = found
-        if first == len(events):
-            self._pass(events)
+        found = [*map(events.find, self.markers)]
+        if max(found) < 0:
+            self._output.append(events)
+            self.size += len(events)
         else:
-            plain, blank, _ = events[:first].rpartition(b"\n\n")
-            self._pass(plain + blank)
-            self._watch_each(events[len(plain + blank) :])
+            blank = events.rfind(b"\n\n", 0, min(at for at in found if at >= 0))
+            start = blank + 2 if blank >= 0 else 0
+            self._pass(events[:start])
+            self._watch_each(events[start:])
 
     def end(self) -> None:
         rest = self._reader.rest()
@@ -135,7 +135,7 @@ class Relay(ReplyBuffer):
 
     def _watch_each(self, events: bytes) -> None:
         for event in events.split(b"\n\n")[:-1]:
-            if not self.finish and (not any(map(event.__contains__, self.markers)) or self.watch(_event(event))):
+            if not self.finish and (max(map(event.find, self.markers)) < 0 or self.watch(_event(event))):
                 self._pass(event + b"\n\n")
 
     def _pass(self, data: bytes) -> None:
@@ -149,7 +149,8 @@ class Relay(ReplyBuffer):
 
 
 def _event(event: bytes) -> Event:
-    payload = payload_of(event)
+    is_one_line = event.startswith(b"data:") and _NEWLINE not in event
+    payload = event[5:].strip() if is_one_line else payload_of(event)
     return DONE if payload == b"[DONE]" else _decoded(payload)
 
 

@@ -16,25 +16,31 @@ class Limiter:
     """One provider's running calls, and the queue of those that wait."""
 
     def __init__(self, size: int) -> None:
-        self._slots = trio.CapacityLimiter(size)
+        self._size = size
+        self._running = 0
+        self._queue = trio.lowlevel.ParkingLot()
 
     def resize(self, size: int) -> None:
-        self._slots.total_tokens = size
+        self._size = size
+        self._admit()
 
     def enter_if_free(self) -> bool:
-        try:
-            self._slots.acquire_nowait()
-        except trio.WouldBlock:
-            return False
-        return True
+        if is_free := self._running < self._size:
+            self._running += 1
+        return is_free
 
     async def wait_in_queue(self) -> None:
-        if self._slots.statistics().tasks_waiting >= limits.WAITING_CALLS:
+        if len(self._queue) >= limits.WAITING_CALLS:
             raise busy(f"The provider is at its limit, and {limits.WAITING_CALLS} calls are already waiting for it.")
-        await self._slots.acquire()
+        await self._queue.park()
 
     def leave(self) -> None:
-        self._slots.release()
+        self._running -= 1
+        self._admit()
+
+    def _admit(self) -> None:
+        if self._queue:
+            self._running += len(self._queue.unpark(count=max(self._size - self._running, 0)))
 
 
 class MemoryLimit:
@@ -88,5 +94,6 @@ class Lease:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.release_request()
-        self.cover_backlog(0)
+        if self._size:
+            self.release_request()
+        self._memory.backlog -= self._backlog

@@ -90,7 +90,8 @@ class Broker:
             await call.serve(self._limiters[provider.id], self._ledger, self._settings.request_timeout)
         finally:
             self._calls.remove(call)
-            self._call_ended.unpark_all()
+            if self._stopping:
+                self._call_ended.unpark_all()
 
     def health(self) -> Health:
         services = self._registry.services()

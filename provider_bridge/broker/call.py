@@ -33,27 +33,29 @@ class Call:
         self._delivery = delivery
         self._caller = delivery.caller
         self._scope = trio.CancelScope()
-        self._wait = trio.CancelScope()  # cancelling it has the task look at the call again
+        self._parked = trio.lowlevel.ParkingLot()
+        self._catching_up: trio.CancelScope | None = None
         self._entry = entry
         self._refusal: Refused | None = None
         self._finish: Finish | None = None
-        self._began = self._last_heard = trio.current_time()
+        self._began = trio.current_time()
+        self._last_heard = math.inf  # the provider is expected to speak only while this is a time
         self._has_answered = False
         # A provider is silent until it has a whole reply.
         is_whole = isinstance(request, Relay) and not request.incoming.is_streamed
         self._idle_timeout = math.inf if is_whole else provider.idle_timeout
-        self._is_catching_up = False
+        self._timeout = self._deadline = self._due = math.inf
+        self._timers = self._caller.pump.timers
         self._first_token: float | None = None
 
     async def serve(self, limiter: Limiter, ledger: Ledger, timeout: float) -> None:
         """Raises Refused, having sent nothing, or else ends the stream with exactly one finish."""
         self._caller.watch_for_close(self._caller_left)
-        self._scope.deadline = deadline = trio.current_time() + timeout
+        self._timeout, self._deadline = timeout, self._began + timeout
+        self._set_timer(self._began)
         try:
             with self._scope:
                 await self._run(limiter, ledger)
-            if not self._finish:
-                self.interrupt(Refused(504, "TIMEOUT", f"The call is over its time limit of {timeout:g} s."))
         except Disconnected:
             self._caller_left()
         except Refused as refusal:
@@ -62,6 +64,7 @@ class Call:
             self._fail(error)
         finally:
             self._caller.unwatch()
+            self._timers.clear(self._on_timer)
             self._encode_rest()
             self._account(ledger)
 
@@ -71,7 +74,7 @@ class Call:
             raise self._refusal
         self._delivery.end(self._finish)
         if self._caller.backlog:
-            await self._deliver_rest(max(deadline, trio.current_time() + limits.STALL_SECONDS))
+            await self._deliver_rest(max(self._deadline, trio.current_time() + limits.STALL_SECONDS))
 
     def interrupt(self, cause: Refused) -> None:
         """End the call: as a refusal if its stream has not begun, else with an error finish."""
@@ -96,14 +99,41 @@ class Call:
             self._first_token = self._last_heard - self._began
         self._finish = self._finish or reply.finish
         if self._finish:
-            self._wait.cancel()
+            self._wake()
         else:
             self._caller.pump.soon(self._send)
 
     def _send(self) -> None:
         self._delivery.send()
-        if self._caller.backlog and (self._delivery.is_over_limit or not self._is_catching_up):
-            self._wait.cancel()
+        if self._caller.backlog and (self._delivery.is_over_limit or not self._catching_up):
+            self._wake()
+
+    def _wake(self) -> None:
+        if self._catching_up:
+            self._catching_up.cancel()
+        else:
+            self._parked.unpark()
+
+    def _set_timer(self, now: float) -> None:
+        silence_ends = min(self._last_heard, now) + self._idle_timeout
+        self._due = min(self._deadline, silence_ends, now + _KEEP_ALIVE_SECONDS)
+        self._timers.set(self._on_timer, self._due)
+
+    def _on_timer(self) -> None:
+        """Enforce the time limit and the idle timeout, and keep a waiting caller's connection alive."""
+        now = trio.current_time()
+        if now >= self._deadline:
+            self.interrupt(Refused(504, "TIMEOUT", f"The call is over its time limit of {self._timeout:g} s."))
+            return
+        if now > self._due + _OVERSLEPT_SECONDS:  # the daemon was suspended, and has yet to read what came meanwhile
+            self._last_heard = max(self._last_heard, now)
+        elif now >= self._last_heard + self._idle_timeout:
+            self._fail(CallFailed(explained("TIMEOUT")))
+            self._scope.cancel()
+            return
+        elif self._has_answered and not self._finish:
+            self._delivery.keep_alive()
+        self._set_timer(now)
 
     async def _run(self, limiter: Limiter, ledger: Ledger) -> None:
         if self._entry and ledger.has_budgets:  # first, so that a call that waits for one holds no slot
@@ -117,13 +147,12 @@ class Call:
             else:
                 self._upstream = await self.provider.prepare(self._request)
             try:
-                if self._caller.has_closed():
+                if self._finish or self._caller.has_closed():
                     raise Disconnected
-                await trio.lowlevel.checkpoint_if_cancelled()
                 self._begin(ledger)
                 await self._upstream.start(self)
                 while not self._finish:
-                    await (self._hold_back() if self._delivery.is_over_limit else self._follow())
+                    await (self._catch_up() if self._caller.backlog else self._parked.park())
             finally:
                 self._upstream.close()
         finally:
@@ -138,37 +167,25 @@ class Call:
         self._delivery.begin(self._upstream.reply)
         journal.trace(f"call {self._label} starts")
 
-    async def _follow(self) -> None:
-        """Serve a caller that is behind, and enforce the idle timeout."""
-        due = min(self._last_heard + self._idle_timeout, trio.current_time() + _KEEP_ALIVE_SECONDS)
-        self._is_catching_up = bool(self._caller.backlog)
-        with trio.move_on_at(due) as self._wait:
-            await (self._catch_up() if self._is_catching_up else trio.sleep_forever())
-        if self._finish or (now := trio.current_time()) < due:
-            return
-        if now > due + _OVERSLEPT_SECONDS:  # the daemon was suspended, and has yet to read what came meanwhile
-            self._last_heard = now
-        elif now >= self._last_heard + self._idle_timeout:
-            raise CallFailed(explained("TIMEOUT"))
-        elif self._has_answered:
-            self._delivery.keep_alive()
-
     async def _catch_up(self) -> None:
-        await self._delivery.drain()
-        self._delivery.encode()
-        self._delivery.send()
-
-    async def _hold_back(self) -> None:
-        """Pause the provider while the caller's backlog is past its limits."""
-        self._upstream.pause()
+        """Serve a caller that is behind. The provider is paused only while the backlog is past its limits."""
+        if is_paused := self._delivery.is_over_limit:
+            self._upstream.pause()
+            self._last_heard = math.inf
         try:
-            with trio.CancelScope() as self._wait:
-                await self._catch_up()
+            with trio.CancelScope() as self._catching_up:
+                await self._delivery.drain()
+                self._delivery.encode()
+                self._delivery.send()
         except Stalled:
-            self._upstream.reply.take()
+            if not self._finish:
+                self._upstream.reply.take()
             raise CallFailed(explained("READER_STALLED")) from None
-        self._last_heard = trio.current_time()
-        self._upstream.resume()
+        finally:
+            self._catching_up = None
+        if is_paused:
+            self._last_heard = trio.current_time()
+            self._upstream.resume()
 
     def _encode_rest(self) -> None:
         """Before the call is recorded, since this can still find the reply over a limit."""

@@ -44,7 +44,8 @@ class Delivery:
 
     def begin(self, reply: ReplyBuffer) -> None:
         self.reply = reply
-        self.caller.send(self._responder.begin(reply))
+        if opening := self._responder.begin(reply):
+            self.caller.send(opening)
 
     def collect(self) -> None:
         """Encode what the reply holds, or only count it while the caller is behind. Raises CallFailed."""
@@ -57,7 +58,8 @@ class Delivery:
         if self.reply:
             output = self._responder.flush()
             self._size += len(output)
-            if max(self._size, self.reply.size) > limits.REPLY_BYTES - limits.ROOM_FOR_FINISH:
+            most = limits.REPLY_BYTES - limits.ROOM_FOR_FINISH
+            if self._size > most or self.reply.size > most:
                 raise over_limit("The reply", limits.REPLY_BYTES)
             self._output += output
 

@@ -19,7 +19,7 @@ def parse(decoder: msgspec.json.Decoder[T], body: bytearray) -> Steps[T]:
     try:
         return (yield from raw_json.decode(decoder, body))
     except (UnicodeDecodeError, msgspec.DecodeError, RecursionError) as error:
-        raise _refusal(error, "$") from None
+        raise refusal_of(error, "$") from None
 
 
 def parse_part(decoder: msgspec.json.Decoder[T], json: msgspec.Raw | bytearray, where: str = "$") -> T:
@@ -27,10 +27,10 @@ def parse_part(decoder: msgspec.json.Decoder[T], json: msgspec.Raw | bytearray, 
     try:
         return decoder.decode(json)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise _refusal(error, where) from None
+        raise refusal_of(error, where) from None
 
 
-def _refusal(error: Exception, where: str) -> Refused:
+def refusal_of(error: Exception, where: str) -> Refused:
     if isinstance(error, msgspec.ValidationError):
         problem, _, path = _without_values(str(error)).partition(" - at `$")
         return invalid_at(where + path.removesuffix("`"), problem)

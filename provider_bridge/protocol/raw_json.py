@@ -26,10 +26,11 @@ _ONE_BRACKET = bytes.maketrans(b"{}", b"[]")
 
 def decode(decoder: msgspec.json.Decoder[T], data: bytearray) -> Steps[T]:
     """Decode JSON that JavaScript may have written, where cutting a string can leave half a character."""
-    utf8 = codecs.getincrementaldecoder("utf-8")()  # msgspec does not check what it keeps as Raw
-    for at in range(0, len(data), BYTES_A_STEP):
-        utf8.decode(data[at : at + BYTES_A_STEP])
-        yield
+    if not data.isascii():  # msgspec does not check what it keeps as Raw
+        utf8 = codecs.getincrementaldecoder("utf-8")()
+        for at in range(0, len(data), BYTES_A_STEP):
+            utf8.decode(data[at : at + BYTES_A_STEP])
+            yield
     try:
         return decoder.decode(data)
     except msgspec.ValidationError:

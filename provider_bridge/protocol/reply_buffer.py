@@ -1,12 +1,12 @@
 """What a source has written of a reply, and the caller has not been sent yet."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 
 from provider_bridge.protocol.chunks import Finish, Reason, Usage
 
 
-class ReplyBuffer(ABC):
+class ReplyBuffer:  # not an ABC, which would slow down each isinstance
     def __init__(self, secrets: Sequence[str] = ()) -> None:
         self.secrets = secrets  # to remove from the provider's errors
         self.usage: Usage | None = None

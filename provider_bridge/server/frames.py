@@ -31,7 +31,7 @@ class FrameServer:
     async def serve(self) -> None:
         try:
             hello = await self._frames.receive_hello()
-            self._connection.app = app_of(hello.app, self._connection.peer_pid())
+            self._connection.app = app_of(hello.app, self._connection.peer_pid)
             self._connection.send(frames.HELLO_FRAME)
             while True:
                 await self._serve_one()

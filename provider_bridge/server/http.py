@@ -88,4 +88,4 @@ class HttpServer:
 def _app(request: HttpRequest, connection: Connection) -> str | None:
     stated = request.headers.get(b"x-bridge-app", b"").decode(errors="replace")
     may_be_host = request.target == b"/generate" and b"user-agent" not in request.headers
-    return app_of(stated, connection.peer_pid(), may_be_host=may_be_host)
+    return app_of(stated, connection.peer_pid, may_be_host=may_be_host)

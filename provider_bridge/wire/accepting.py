@@ -1,5 +1,6 @@
 """Accepts connections, from the daemon's own user only."""
 
+import os
 import socket
 from collections.abc import Awaitable, Callable
 
@@ -48,7 +49,7 @@ async def _accept(listener: socket.socket, handler: Handler, pump: Pump, nursery
     while True:
         await trio.lowlevel.wait_readable(listener)
         try:
-            sock, _ = listener.accept()
+            fd, _ = listener._accept()  # type: ignore[attr-defined]  # `accept` takes four times as long
         except (BlockingIOError, ConnectionAbortedError):
             continue
         except OSError as error:
@@ -59,13 +60,16 @@ async def _accept(listener: socket.socket, handler: Handler, pump: Pump, nursery
             await trio.sleep(_SHORTAGE_SECONDS)
             continue
         in_shortage = False
-        nursery.start_soon(_serve, sock, handler, pump, name="connection")
+        nursery.start_soon(
+            _serve, socket.socket(socket.AF_UNIX, socket.SOCK_STREAM, 0, fd), handler, pump, name="connection"
+        )
 
 
 async def _serve(sock: socket.socket, handler: Handler, pump: Pump) -> None:
-    connection = Connection(sock, pump)
+    pid, uid = private_socket.peer_of(sock)
+    connection = Connection(sock, pump, pid)
     try:
-        if private_socket.peer_is_us(sock):
+        if uid == os.geteuid():
             await handler(connection)
         else:
             journal.warning("dropped a connection from another user")

@@ -1,7 +1,6 @@
 """An accepted connection. Each operation is tried at once, and awaits only if it would block."""
 
 import socket
-import sys
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -12,10 +11,11 @@ from provider_bridge.protocol import limits
 from provider_bridge.wire.pump import CLOSED, READ, Pump
 from provider_bridge.wire.turns import give_way
 
-_READ_BYTES = 120 * 1024  # below the size at which each allocation becomes a system call
+_READ_BYTES = 256 * 1024  # all that a Unix socket holds
 _READS_A_TURN = 16
 _LINGER_SECONDS = 5.0
 _NO_FD = -1
+_NOW, _PEEK_NOW = int(socket.MSG_DONTWAIT), int(socket.MSG_DONTWAIT | socket.MSG_PEEK)
 
 
 class Disconnected(Exception):
@@ -27,19 +27,20 @@ class Stalled(Disconnected):
 
 
 class Connection:
-    def __init__(self, sock: socket.socket, pump: Pump) -> None:
-        sock.setblocking(False)
+    def __init__(self, sock: socket.socket, pump: Pump, peer_pid: int = 0) -> None:
         self._socket = sock
         self._fd = sock.fileno()
         self.pump = pump
         self.app: str | None = None  # whose usage its present request is
+        self.peer_pid = peer_pid  # 0 if it is unknown, as for a process in another container
         self._reads = 0
+        self._is_waiting = False
         self.backlog: deque[memoryview] = deque()
 
     def receive_now(self) -> bytes | None:
         """What has arrived: None for nothing yet, and no bytes once the peer has closed."""
         try:
-            return self._socket.recv(_READ_BYTES)
+            return self._socket.recv(_READ_BYTES, _NOW)
         except BlockingIOError:
             return None
         except OSError:
@@ -61,7 +62,7 @@ class Connection:
     def send(self, data: bytes) -> None:
         """Write what the kernel will take. The rest joins the backlog, and a failure shows in `drain`."""
         try:
-            sent = 0 if self.backlog else self._socket.send(data)
+            sent = 0 if self.backlog else self._socket.send(data, _NOW)
         except OSError:
             sent = 0
         if sent < len(data):
@@ -79,7 +80,7 @@ class Connection:
         is_late = False
         while self.backlog:
             try:
-                sent = self._socket.send(self.backlog[0])
+                sent = self._socket.send(self.backlog[0], _NOW)
             except BlockingIOError:
                 if is_late:
                     raise Stalled from None
@@ -114,27 +115,32 @@ class Connection:
 
         self.pump.watch(self._fd, CLOSED, on_event)
 
-    def peer_pid(self) -> int:
-        """0 if it is unknown, as for a process in another container."""
-        if sys.platform != "linux":
-            return 0
-        return int.from_bytes(self._socket.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 4), sys.byteorder)
-
     def has_closed(self) -> bool:
         try:
-            return not self._socket.recv(1, socket.MSG_PEEK)
+            return not self._socket.recv(1, _PEEK_NOW)
         except OSError as error:
             return not isinstance(error, BlockingIOError)
 
     def close(self) -> None:
         if self._fd != _NO_FD:
             self.unwatch()
-            trio.lowlevel.notify_closing(self._fd)
+            if self._is_waiting:
+                self._stop_waiting()
             self._socket.close()
             self._fd = _NO_FD  # the number may soon be another connection's
 
     async def _wait(self, until_ready: Callable[[int], Awaitable[None]], timeout: float | None) -> bool:
-        with trio.move_on_after(timeout or limits.STALL_SECONDS), suppress(trio.ClosedResourceError):
+        self._is_waiting = True
+        self.pump.timers.set(self._stop_waiting, trio.current_time() + (timeout or limits.STALL_SECONDS))
+        try:
             await until_ready(self._fd)
-            return True
-        return False
+        except trio.ClosedResourceError:
+            return False
+        finally:
+            self._is_waiting = False
+            self.pump.timers.clear(self._stop_waiting)
+        return True
+
+    def _stop_waiting(self) -> None:
+        if self._fd != _NO_FD:
+            trio.lowlevel.notify_closing(self._fd)

@@ -4,11 +4,13 @@ Waking a trio task for each token would cost more than all other work on it. So 
 here, and a token goes from the provider's socket to the caller's without an await.
 """
 
+import math
 import select
 from collections.abc import Callable
-from contextlib import suppress
 
 import trio
+
+from provider_bridge.wire.timers import Timers
 
 READ = select.EPOLLIN
 WRITE = select.EPOLLOUT
@@ -23,7 +25,10 @@ class Pump:
     def __init__(self) -> None:
         self._epoll = select.epoll()
         self._callbacks: dict[int, Callable[[int], None]] = {}
-        self._last_ready: dict[int, float] = {}
+        self.timers = Timers()
+        self._busy: dict[int, int] = {}  # the descriptors that were ready since `_counted_from`
+        self._busy_before = 0
+        self._counted_from = -math.inf
         self._queue: list[Callable[[], None]] | None = None  # None between rounds
 
     def watch(self, fd: int, events: int, callback: Callable[[int], None]) -> None:
@@ -33,9 +38,11 @@ class Pump:
 
     def unwatch(self, fd: int) -> None:
         if self._callbacks.pop(fd, None):
-            with suppress(OSError):  # libcurl may have closed it already
+            self._busy.pop(fd, None)
+            try:  # noqa: SIM105 (three times a call)
                 self._epoll.unregister(fd)
-            self._last_ready.pop(fd, None)
+            except OSError:
+                pass  # libcurl has closed it already
 
     def soon(self, work: Callable[[], None]) -> None:
         """Do `work` when this round's earlier work is done, before any task runs.
@@ -50,24 +57,27 @@ class Pump:
 
     async def run(self) -> None:
         fileno = self._epoll.fileno()
-        while True:
-            await trio.lowlevel.wait_readable(fileno)
-            while self._serve_ready(began := trio.current_time()) and self._is_crowded(began):
-                await trio.sleep_until(began + _SHARED_WAKE_UP_SECONDS)
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self.timers.run)
+            while True:
+                await trio.lowlevel.wait_readable(fileno)
+                while self._serve_ready(began := trio.current_time()) and self._is_crowded():
+                    await trio.sleep_until(began + _SHARED_WAKE_UP_SECONDS)
 
     def _serve_ready(self, now: float) -> bool:
         ready = self._epoll.poll(0, len(self._callbacks) + 1)
+        if (age := now - self._counted_from) > _BUSY_SECONDS:
+            self._busy_before = len(self._busy) if age < 2 * _BUSY_SECONDS else 0
+            self._busy, self._counted_from = {}, now
+        self._busy.update(ready)
         self._queue = []
         for fd, events in ready:
             if callback := self._callbacks.get(fd):  # an earlier callback may have unwatched it
-                self._last_ready[fd] = now
                 callback(events)
         for work in self._queue:  # which may add to the queue
             work()
         self._queue = None
         return bool(ready)
 
-    def _is_crowded(self, now: float) -> bool:
-        if len(self._last_ready) >= _CROWD:
-            self._last_ready = {fd: at for fd, at in self._last_ready.items() if now - at < _BUSY_SECONDS}
-        return len(self._last_ready) >= _CROWD
+    def _is_crowded(self) -> bool:
+        return len(self._busy) >= _CROWD or (self._busy_before >= _CROWD and len(self._callbacks) >= _CROWD)

@@ -24,8 +24,8 @@ def test_an_unread_terminal_stalls_no_call(bridge, endpoint):
     screen, terminal = pty.openpty()
     noisy = (
         "from provider_bridge import journal, private_socket\n"
-        "check = private_socket.peer_is_us\n"
-        "private_socket.peer_is_us = lambda sock: [journal.info('x' * 3000) for _ in range(50)] and check(sock)\n"
+        "check = private_socket.peer_of\n"
+        "private_socket.peer_of = lambda sock: [journal.info('x' * 3000) for _ in range(50)] and check(sock)\n"
         "from provider_bridge.cli import main; main()"
     )
     bridge.process = subprocess.Popen(

@@ -51,11 +51,11 @@ def test_a_gzipped_reply_is_read_though_it_was_not_asked_for(served, endpoint):
 
 def test_a_reply_that_expands_without_bound_fails(served, endpoint):
     async def respond(exchange):
-        exchange.begin(200, {"content-encoding": "gzip, gzip"})
-        await exchange.send(gzip.compress(gzip.compress(b":" + b" " * (100 << 20), 1)))
+        exchange.begin(200, {"content-encoding": "gzip"})
+        await exchange.send(gzip.compress(b":" + b" " * (40 << 20)))
 
     endpoint.respond = respond
-    assert "expands to over 64 MiB" in served.host.generate("Hello")["failure"]["message"]
+    assert "expands to over 16 MiB" in served.host.generate("Hello")["failure"]["message"]
 
 
 def test_a_request_is_sent_again_exactly_once_and_logged(served, endpoint):

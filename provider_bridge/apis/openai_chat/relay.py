@@ -20,8 +20,16 @@ from provider_bridge.apis.relay import DONE, Event, Relay
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.failures import CallFailed, explained
+from provider_bridge.protocol.records import ABSENT
 from provider_bridge.protocol.steps import BLOCKS_A_STEP, Steps
 
+
+class _Outline(msgspec.Struct, gc=False):
+    role: str
+    reasoning_details: Raw = ABSENT
+
+
+_OUTLINES = msgspec.json.Decoder(list[_Outline])
 _OBJECT: msgspec.json.Decoder[dict[str, Any] | None] = msgspec.json.Decoder(dict[str, Any] | None)
 _COUNT: msgspec.json.Decoder[int | None] = msgspec.json.Decoder(int | None)
 _TEXT: msgspec.json.Decoder[str | None] = msgspec.json.Decoder(str | None)
@@ -99,13 +107,21 @@ class ChatRelay(Relay):
             fields |= thinking_fields(level, model.reasoning_efforts.get(level) or asked, compat)
 
     def _must_rewrite_messages(self, compat: ChatCompat) -> bool:
-        body = self.incoming.body
-        return (
-            compat.requires_reasoning_content_on_assistant_messages
-            or (not compat.supports_developer_role and bytes(_DEVELOPER) in body)
-            or (compat.tool_call_id_format != "any" and b'"tool_call_id"' in body)
-            or replay.PREFIX_JSON in body
-        )
+        if compat.requires_reasoning_content_on_assistant_messages:
+            return True
+        try:  # quicker than searching the body for these words
+            messages = _OUTLINES.decode(self.incoming.fields.get("messages", NULL))
+        except msgspec.ValidationError:
+            return False  # the provider will say what is wrong
+        has_own_roles, has_own_ids = not compat.supports_developer_role, compat.tool_call_id_format != "any"
+        for message in messages:
+            if message.role != "user" and (
+                message.reasoning_details
+                or (has_own_roles and message.role == "developer")
+                or (has_own_ids and message.role == "tool")
+            ):
+                return True
+        return False
 
 
 def _listed(value: Any) -> list[Any]:

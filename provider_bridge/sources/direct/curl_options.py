@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import ssl
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 from urllib.parse import urlsplit
@@ -13,7 +14,7 @@ from provider_bridge import __version__
 from provider_bridge.protocol.failures import Failure
 from provider_bridge.protocol.limits import MIB
 
-EXPANDED_BYTES = 64 * MIB  # the most that one read of a compressed reply may grow to
+EXPANDED_BYTES = 16 * MIB  # the most that one read of a compressed reply may grow to
 
 _CAUSES = {
     pycurl.E_COULDNT_RESOLVE_PROXY: "the proxy's name could not be resolved",
@@ -30,14 +31,27 @@ _CAUSES = {
 }
 
 
-def new_handle(url: str, headers: list[bytes], body: bytes | None) -> pycurl.Curl:
-    handle = pycurl.Curl()
-    for option, value in _options(url):
-        handle.setopt(option, value)
-    handle.setopt(pycurl.HTTPHEADER, [*headers, b"Expect:"])
-    if body is not None:
-        handle.setopt(pycurl.POSTFIELDS, body)
-    return handle
+class Handle:
+    """A libcurl handle for one URL and set of headers. Setting one up costs a tenth of a call, so it is used again."""
+
+    def __init__(self, url: str, headers: Sequence[bytes]) -> None:
+        self.target = url, headers
+        self.head, self.body = bytearray(), bytearray()  # of the response; libcurl fills them without running Python
+        self.curl = pycurl.Curl()
+        for option, value in _options(url):
+            self.curl.setopt(option, value)
+        # Compression would hold tokens back.
+        self.curl.setopt(pycurl.HTTPHEADER, [*headers, b"accept-encoding: identity", b"Expect:"])
+        self.curl.setopt(pycurl.HEADERFUNCTION, self.head.extend)
+        self.curl.setopt(pycurl.WRITEFUNCTION, self.body.extend)
+
+    def clear(self) -> None:
+        self.head.clear()
+        self.body.clear()
+        self.curl.setopt(pycurl.POSTFIELDS, b"")
+        self.curl.setopt(pycurl.FRESH_CONNECT, 0)
+        self.curl.unsetopt(pycurl.SOCKOPTFUNCTION)
+        self.curl.unsetopt(pycurl.PREREQFUNCTION)
 
 
 def transport_failure(error: int) -> Failure:
@@ -60,12 +74,11 @@ def _options(url: str) -> list[tuple[int, Any]]:
         # A connection to each call, so that closing it cancels the call and not reading it holds the provider back.
         (pycurl.HTTP_VERSION, pycurl.CURL_HTTP_VERSION_1_1),
         (pycurl.USERAGENT, f"provider-bridge/{__version__}"),
-        # Compression would hold tokens back, so we ask for none. Setting this still decodes a reply that has it.
-        (pycurl.ACCEPT_ENCODING, "identity"),
         (pycurl.CONNECTTIMEOUT, 30),
         (pycurl.TCP_KEEPALIVE, 1),
         (pycurl.NOSIGNAL, 1),
-        (pycurl.BUFFERSIZE, 64 * 1024),
+        (pycurl.BUFFERSIZE, 256 * 1024),
+        (pycurl.UPLOAD_BUFFERSIZE, 256 * 1024),
     ]
     address = urlsplit(url)
     if _is_loopback(address.hostname or ""):

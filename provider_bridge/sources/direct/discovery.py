@@ -25,7 +25,6 @@ async def running_transport() -> AsyncIterator[Transport]:
     transport = Transport(pump)
     async with trio.open_nursery() as nursery:
         nursery.start_soon(pump.run)
-        nursery.start_soon(transport.run)
         yield transport
         nursery.cancel_scope.cancel()
 
@@ -69,8 +68,8 @@ async def _get(transfer: Transfer, secrets: list[str]) -> bytearray:
             raise over_limit("The list of models", limits.CHUNK_BYTES)
         if transfer.error != 0:
             raise CallFailed(transport_failure(transfer.error) if transfer.error else explained("TIMEOUT"))
-        if transfer.status() >= 300:
-            raise CallFailed(provider_errors.from_status(transfer.status(), bytes(body), {}, secrets))
+        if transfer.status >= 300:
+            raise CallFailed(provider_errors.from_status(transfer.status, bytes(body), {}, secrets))
         return body
     finally:
         transfer.close()

@@ -22,6 +22,8 @@ class Endpoint:
     def __init__(self, route: Route, keys: Keys) -> None:
         self.route = route
         self.key = _read_key(route, keys) if route.api_key_env else None
+        self._headers = self._header_lines({})
+        self._secrets = self._find_secrets()
         self.host = urlsplit(route.base_url).netloc.lower()
 
     def url(self, operation: str) -> str:
@@ -30,6 +32,13 @@ class Endpoint:
         return f"{base}/{operation}{'&' if '?' in operation else '?'}{query}" if query else f"{base}/{operation}"
 
     def headers(self, for_request: Mapping[str, str]) -> list[bytes]:
+        return self._header_lines(for_request) if for_request else self._headers
+
+    def secrets(self) -> list[str]:
+        """What an error must never show. Other headers, such as an app's name, stay readable."""
+        return self._secrets
+
+    def _header_lines(self, for_request: Mapping[str, str]) -> list[bytes]:
         api, key_header = apis.outbound(self.route.api), self.route.api_key_header
         headers = {"content-type": "application/json", **api.headers(None if key_header else self.key), **for_request}
         if key_header and self.key:
@@ -37,8 +46,7 @@ class Endpoint:
         headers |= {name.lower(): value for name, value in self.route.headers.items()}
         return [f"{name}: {value}".encode() for name, value in headers.items()]
 
-    def secrets(self) -> list[str]:
-        """What an error must never show. Other headers, such as an app's name, stay readable."""
+    def _find_secrets(self) -> list[str]:
         named = [*self.route.headers.items(), *parse_qsl(self.route.base_url.partition("?")[2])]
         values = [value for name, value in named if _CREDENTIAL_NAME.search(name) or may_be_key(value)]
         values += filter(may_be_key, urlsplit(self.route.base_url).path.split("/"))

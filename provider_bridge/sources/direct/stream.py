@@ -1,7 +1,7 @@
 """One call on a direct route."""
 
 from provider_bridge.apis import Decoder, ProviderRequest, provider_errors
-from provider_bridge.apis.relay import Relay
+from provider_bridge.apis.relay import PASSED_HEADERS, Relay
 from provider_bridge.protocol.failures import CallFailed
 from provider_bridge.protocol.reply_buffer import ReplyBuffer
 from provider_bridge.sources import Sink
@@ -21,7 +21,7 @@ class DirectStream:
         self._transfer = Transfer(
             transport, endpoint.url(request.path), endpoint.headers(request.headers), request.body
         )
-        self._status = 0
+        self._is_accepted = False
         self._error_body = b""
 
     async def start(self, sink: Sink) -> None:
@@ -38,13 +38,13 @@ class DirectStream:
 
     def decode(self, data: bytes) -> None:
         error = self._transfer.error
-        if not self._status:
-            self._status = self._transfer.status()
+        if not self._is_accepted:
             if isinstance(self.reply, Relay):
-                self.reply.keep_headers(self._transfer.headers())
-        if self._status >= 300:
-            self._read_error(data)
-            return
+                self.reply.keep_headers(self._transfer.headers(PASSED_HEADERS))
+            if self._transfer.status >= 300:
+                self._read_error(data)
+                return
+            self._is_accepted = True
         self._decoder.feed(data)
         if error is None or self.reply.finish:
             return
@@ -58,4 +58,6 @@ class DirectStream:
             if isinstance(self.reply, Relay):
                 self.reply.keep_error(self._error_body)
             headers = self._transfer.headers()
-            raise CallFailed(provider_errors.from_status(self._status, self._error_body, headers, self.reply.secrets))
+            raise CallFailed(
+                provider_errors.from_status(self._transfer.status, self._error_body, headers, self.reply.secrets)
+            )

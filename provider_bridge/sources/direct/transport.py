@@ -1,20 +1,27 @@
 """HTTP for direct routes: libcurl's multi-socket interface, driven by the pump."""
 
 import math
-from collections.abc import Callable
+import re
+import zlib
+from collections import deque
+from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import compress
 
 import pycurl
 import trio
 
 from provider_bridge import journal
-from provider_bridge.sources.direct.curl_options import EXPANDED_BYTES, host_of, new_handle
+from provider_bridge.sources.direct.curl_options import EXPANDED_BYTES, Handle, host_of
 from provider_bridge.wire.pump import READ, WRITE, Pump
 
 _POOLED_CONNECTIONS = 128  # to each host
+_IDLE_HANDLES = 8
 _LINGER_SECONDS = 1.0
 _RESEND_WINDOW_SECONDS = 0.25
 
+_COMPRESSED = re.compile(rb"\ncontent-encoding: *(?:x-)?(?:gzip|deflate)", re.IGNORECASE)
+_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 _EVENTS = {pycurl.POLL_IN: READ, pycurl.POLL_OUT: WRITE, pycurl.POLL_INOUT: READ | WRITE}
 _CURL_EVENTS = {
     READ: pycurl.CSELECT_IN,
@@ -26,41 +33,39 @@ _CURL_EVENTS = {
 class Transfer:
     """One request and its response."""
 
-    def __init__(self, transport: "Transport", url: str, headers: list[bytes], body: bytes | None) -> None:
+    def __init__(self, transport: "Transport", url: str, headers: Sequence[bytes], body: bytes | None) -> None:
         self.error: int | None = None  # once it has ended: libcurl's code, or 0
+        self.status = 0  # known from the first batch on
         self._pool = transport.pool_for(url)
         self._listener: Callable[[bytes], None] | None = None
-        self._received = bytearray()
-        self._header_lines: list[bytes] = []
+        self._decompressor: zlib._Decompress | None = None
         self._sends = 0
         self._sent_at = self._reconnected_at = math.inf
-        self.handle = new_handle(url, headers, body)
-        self.handle.setopt(pycurl.WRITEFUNCTION, self._on_body)
-        self.handle.setopt(pycurl.HEADERFUNCTION, self._header_lines.append)
-        self.handle.setopt(pycurl.PREREQFUNCTION, self._before_sending)
+        self.handle = self._pool.handle_for(url, headers)
+        self.curl = self.handle.curl
+        self.curl.setopt(*((pycurl.HTTPGET, 1) if body is None else (pycurl.POSTFIELDS, body)))
+        self.curl.setopt(pycurl.PREREQFUNCTION, self._before_sending)
 
     def start(self, listener: Callable[[bytes], None]) -> None:
         """`listener` gets each batch of the body; at the last, which may be empty, `error` is set."""
         self._listener = listener
         self._pool.add(self)
         if self.error is None and self._sends:  # it went out at once, so on a pooled connection
-            self.handle.setopt(pycurl.FRESH_CONNECT, 1)
-            self.handle.setopt(pycurl.SOCKOPTFUNCTION, self._on_reconnecting)
+            self.curl.setopt(pycurl.FRESH_CONNECT, 1)
+            self.curl.setopt(pycurl.SOCKOPTFUNCTION, self._on_reconnecting)
 
-    def status(self) -> int:
-        return int(self.handle.getinfo(pycurl.RESPONSE_CODE))
-
-    def headers(self) -> dict[str, str]:
-        fields = (line.decode("latin-1").partition(":") for line in self._header_lines)
-        return {name.lower(): value.strip() for name, _, value in fields}
+    def headers(self, prefixes: bytes = b"") -> dict[str, str]:
+        """Those of the response, or only those that start as the regular expression `prefixes` says."""
+        found = re.findall(rb"(?i)\n((?:%s)[\w-]*):([^\r\n]*)" % prefixes, self.handle.head)
+        return {name.decode().lower(): value.decode("latin-1").strip() for name, value in found}
 
     def pause(self) -> None:
         if self.error is None:
-            self.handle.pause(pycurl.PAUSE_RECV)
+            self.curl.pause(pycurl.PAUSE_RECV)
 
     def resume(self) -> None:
         if self.error is None:
-            self.handle.pause(pycurl.PAUSE_CONT)
+            self.curl.pause(pycurl.PAUSE_CONT)
             self._pool.drive()
 
     def close(self, linger: bool = False) -> None:
@@ -73,21 +78,30 @@ class Transfer:
             self._pool.remove(self)
 
     def deliver(self) -> None:
-        data = bytes(self._received)
-        self._received.clear()
+        received = self.handle.body
+        data = bytes(received)
+        received.clear()
+        if not self.status:
+            self.status = self.curl.getinfo(pycurl.RESPONSE_CODE)
+            if _COMPRESSED.search(self.handle.head):  # though we did not ask for that
+                self._decompressor = zlib.decompressobj(_GZIP_OR_ZLIB)
+        if self._decompressor:
+            data = self._decompress(self._decompressor, data)
         if self._listener:
             self._listener(data)
         elif self.error is not None:
             self.close()
 
-    def _on_body(self, data: bytes) -> int | None:
-        if not self._received:
-            self._pool.arrived.add(self)
-        elif len(self._received) > EXPANDED_BYTES:
-            self._received.clear()
-            return 0  # ends the transfer with E_WRITE_ERROR
-        self._received += data
-        return None
+    def _decompress(self, decompressor: "zlib._Decompress", data: bytes) -> bytes:
+        """Not left to libcurl, which sets no limit."""
+        try:
+            data = decompressor.decompress(data, EXPANDED_BYTES)
+            if not decompressor.unconsumed_tail:
+                return data
+            self.error = pycurl.E_WRITE_ERROR
+        except zlib.error:
+            self.error = pycurl.E_BAD_CONTENT_ENCODING
+        return b""
 
     # When a pooled connection dies before any response, libcurl sends the request again. We allow that once, if
     # the connection was dead already, which shows within a round trip. Any later, the provider may have started.
@@ -115,68 +129,74 @@ class Pool:
     with slow DNS would fill.
     """
 
-    def __init__(self, host: str, pump: Pump, wake_at: Callable[[float], None]) -> None:
+    def __init__(self, host: str, pump: Pump) -> None:
         self.host = host
-        self.arrived: set[Transfer] = set()
         self._pump = pump
-        self._wake_at = wake_at
         self._running: dict[pycurl.Curl, Transfer] = {}
-        self._lingering: dict[Transfer, float] = {}
-        self._curl_due = math.inf
-        self._timer_moved = False
+        self._bodies: dict[pycurl.Curl, bytearray] = {}  # in the same order
+        self._ended: list[Transfer] = []
+        self._idle: deque[Handle] = deque(maxlen=_IDLE_HANDLES)
+        self._is_delivery_due = False
         self._multi = pycurl.CurlMulti()
         self._multi.setopt(pycurl.M_MAXCONNECTS, _POOLED_CONNECTIONS)
         self._multi.setopt(pycurl.M_SOCKETFUNCTION, self._on_socket)
         self._multi.setopt(pycurl.M_TIMERFUNCTION, self._on_timer)
+        self._curl_timeout: int | None = None  # in milliseconds, if libcurl has changed it
+
+    def handle_for(self, url: str, headers: Sequence[bytes]) -> Handle:
+        for handle in self._idle:
+            if handle.target == (url, headers):
+                self._idle.remove(handle)
+                return handle
+        return Handle(url, headers)
 
     def add(self, transfer: Transfer) -> None:
-        self._running[transfer.handle] = transfer
-        self._multi.add_handle(transfer.handle)
+        self._running[transfer.curl], self._bodies[transfer.curl] = transfer, transfer.handle.body
+        self._multi.add_handle(transfer.curl)
         self.drive()
 
     def remove(self, transfer: Transfer) -> None:
-        if self._running.pop(transfer.handle, None):
-            self._multi.remove_handle(transfer.handle)
-        self._lingering.pop(transfer, None)
-        self.arrived.discard(transfer)
-        transfer.handle.close()
-        self._set_alarm()
+        self._pump.timers.clear(transfer.close)
+        if transfer.curl in self._running:
+            self._detach(transfer.curl)
+            self._set_timer()
+        if transfer.error == 0:
+            transfer.handle.clear()
+            self._idle.appendleft(transfer.handle)
+        else:
+            transfer.curl.close()
 
     def remove_later(self, transfer: Transfer) -> None:
-        self._lingering[transfer] = trio.current_time() + _LINGER_SECONDS
-        self._set_alarm()
+        self._pump.timers.set(transfer.close, trio.current_time() + _LINGER_SECONDS)
 
     def drive(self, fd: int = pycurl.SOCKET_TIMEOUT, events: int = 0) -> None:
-        _, still_running = self._multi.socket_action(fd, _CURL_EVENTS.get(events, 0))
-        if still_running < len(self._running):
-            self._collect_ended()
-        while self.arrived:
-            self._pump.soon(self.arrived.pop().deliver)
-        if self._timer_moved:
-            self._set_alarm()
+        if self._multi.socket_action(fd, _CURL_EVENTS.get(events, 0))[1] < len(self._running):
+            _, succeeded, failed = self._multi.info_read(len(self._running))
+            for curl, error, _ in (*((curl, 0, "") for curl in succeeded), *failed):
+                self._ended.append(transfer := self._detach(curl))
+                transfer.error = error
+        if not self._is_delivery_due:
+            self._is_delivery_due = True
+            self._pump.soon(self._deliver)
 
-    def run_timers(self, now: float) -> None:
-        for transfer in [transfer for transfer, until in self._lingering.items() if until <= now]:
-            self.remove(transfer)
-        if self._curl_due <= now:
-            self._curl_due = math.inf
-            self.drive()
-        self._set_alarm()
+    def _deliver(self) -> None:
+        self._is_delivery_due = False
+        self._set_timer()
+        ended, self._ended = self._ended, []
+        for transfer in (*compress(self._running.values(), self._bodies.values()), *ended):
+            transfer.deliver()
 
-    def stop_timers(self) -> None:
-        self._multi.setopt(pycurl.M_TIMERFUNCTION, lambda _: None)  # libcurl may call it after trio has ended
+    def _detach(self, curl: pycurl.Curl) -> Transfer:
+        self._multi.remove_handle(curl)
+        del self._bodies[curl]
+        return self._running.pop(curl)
 
-    def _collect_ended(self) -> None:
-        _, succeeded, failed = self._multi.info_read(len(self._running))
-        for handle, error in [(handle, 0) for handle in succeeded] + [(handle, code) for handle, code, _ in failed]:
-            transfer = self._running.pop(handle)
-            self._multi.remove_handle(handle)
-            transfer.error = error
-            self.arrived.add(transfer)
-
-    def _set_alarm(self) -> None:
-        self._timer_moved = False
-        self._wake_at(min(self._curl_due, next(iter(self._lingering.values()))) if self._lingering else self._curl_due)
+    def _set_timer(self) -> None:
+        if (milliseconds := self._curl_timeout) is not None:
+            self._curl_timeout = None
+            self._pump.timers.set(
+                self.drive, trio.current_time() + milliseconds / 1000 if milliseconds >= 0 else math.inf
+            )
 
     def _on_socket(self, what: int, fd: int, _multi: object, _data: object) -> None:
         if events := _EVENTS.get(what):
@@ -185,37 +205,18 @@ class Pool:
             self._pump.unwatch(fd)
 
     def _on_timer(self, milliseconds: int) -> None:
-        self._timer_moved = True
-        self._curl_due = math.inf if milliseconds < 0 else trio.current_time() + milliseconds / 1000
+        self._curl_timeout = milliseconds  # only the last one matters, and it changes several times a call
 
 
 class Transport:
-    """A pool for each host, and one task that runs all their timers."""
+    """A pool for each host."""
 
     def __init__(self, pump: Pump) -> None:
         self._pump = pump
         self._pools: dict[str, Pool] = {}
-        self._alarm = trio.CancelScope()
 
     def pool_for(self, url: str) -> Pool:
         host = host_of(url)
         if host not in self._pools:
-            self._pools[host] = Pool(host, self._pump, self._wake_at)
+            self._pools[host] = Pool(host, self._pump)
         return self._pools[host]
-
-    async def run(self) -> None:
-        try:
-            while True:
-                with self._alarm:
-                    await trio.sleep_forever()
-                self._alarm = trio.CancelScope()
-                for pool in list(self._pools.values()):
-                    pool.run_timers(trio.current_time())
-        finally:
-            for pool in self._pools.values():
-                pool.stop_timers()
-
-    def _wake_at(self, due: float) -> None:
-        # Never later: waking to find nothing due costs less than moving the alarm for every call.
-        if due < self._alarm.deadline:
-            self._alarm.deadline = due
