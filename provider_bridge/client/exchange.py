@@ -25,6 +25,17 @@ def stuck() -> DaemonUnavailable:
     return DaemonUnavailable(f"The daemon did not answer within {ANSWER_SECONDS} s.")
 
 
+def encode_request(part: object) -> bytes:
+    """A request, or a part of one."""
+    try:
+        encoded = encode(part)
+    except UnicodeEncodeError:
+        raise malformed("The request holds a lone surrogate, which is not text.") from None
+    if len(encoded) > limits.REQUEST_BYTES:
+        raise too_large("The request", limits.REQUEST_BYTES)
+    return encoded
+
+
 class Exchange:
     def __init__(self, kind: bytes, payload: bytes) -> None:
         self.request = frames.frame(kind, payload)
@@ -67,13 +78,7 @@ class Generation(Exchange):
     """It counts as answered once the daemon has accepted the call."""
 
     def __init__(self, request: Request[str]) -> None:
-        try:
-            payload = encode(request)
-        except UnicodeEncodeError:
-            raise malformed("The request holds a lone surrogate, which is not text.") from None
-        if len(payload) > limits.REQUEST_BYTES:
-            raise too_large("The request", limits.REQUEST_BYTES)
-        super().__init__(frames.GENERATE, payload)
+        super().__init__(frames.GENERATE, encode_request(request))
         self._provider, self._model = request.provider, request.model
         self._unread: list[Chunk] = []  # in reverse, for a cheap pop
         self._assembler = Assembler()

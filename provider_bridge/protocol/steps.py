@@ -9,3 +9,13 @@ Steps = Generator[None, None, T]
 
 BLOCKS_A_STEP = 512
 BYTES_A_STEP = 128 * 1024
+
+
+def finished(steps: Steps[T]) -> T:
+    """Run them all at once, for a caller that has nobody to give a turn to."""
+    try:
+        while True:
+            next(steps)
+    except StopIteration as stop:
+        result: T = stop.value
+        return result

@@ -46,16 +46,16 @@ def test_dict_messages_arrive_as_they_were_written(served, endpoint):
 @pytest.mark.parametrize(
     ("message", "told"),
     [
-        ({"role": "robot", "content": "Hi"}, "robot"),
-        ({"role": "user", "text": "Hi"}, "`content` is missing"),
-        ({"role": "tool", "content": "Hi"}, "`tool_call_id` is missing"),
-        ({"role": "user", "content": [{"type": "input_audio"}]}, "input_audio"),
-        ({"role": "user", "content": [{"type": "image_url", "image_url": {"url": "http://127.0.0.1/a"}}]}, "`data:`"),
+        ({"role": "robot", "content": "Hi"}, "Unknown value"),
+        ({"role": "user", "text": "Hi"}, "`content`"),
+        ({"role": "tool", "content": "Hi"}, "`tool_call_id`"),
+        ({"role": "user", "content": [{"type": "input_audio"}]}, "Only text and images"),
+        ({"role": "user", "content": [{"type": "image_url", "image_url": {"url": "http://127.0.0.1/a"}}]}, "data: URL"),
         ("Hi", "Expected `object`"),
     ],
 )
 def test_a_wrong_message_is_named(served, message, told):
-    with pytest.raises(Refused, match=f"Message 1 of the prompt: .*{told}"):
+    with pytest.raises(Refused, match=rf"{told}.*messages\[1\]"):
         served.client.complete([user("Hello"), message], model="p/m")
 
 

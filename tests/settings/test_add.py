@@ -5,6 +5,7 @@ import os
 import pty
 import shlex
 import subprocess
+import termios
 
 import pytest
 from click.testing import CliRunner
@@ -15,7 +16,7 @@ from provider_bridge.settings import presets
 from provider_bridge.settings.keys import Keys
 from provider_bridge.settings.load import load_settings
 from tests.settings.samples import OLLAMA, with_route
-from tests.support.bridge import COMMAND, ROOT, route
+from tests.support.bridge import COMMAND, ROOT, eventually, route
 from tests.support.endpoint import Endpoint
 
 KEY = "made-up-key-0001"
@@ -206,6 +207,7 @@ def test_a_terminal_does_not_echo_the_key(bridge, endpoint):
         shown = b""
         while b"none):" not in shown:
             shown += os.read(ours, 4096)
+        eventually(lambda: not termios.tcgetattr(terminal)[3] & termios.ECHO)  # click 8.2 prompts first
         os.write(ours, f"{KEY}\n".encode())
         while b"Try: " not in shown:
             shown += os.read(ours, 4096)

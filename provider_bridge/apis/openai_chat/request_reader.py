@@ -166,6 +166,8 @@ def _messages(messages: list[_Message], incoming: IncomingRequest, model: Model)
     conversation, weight = Conversation(model), 0
     for number, message in enumerate(messages):
         content = message.content
+        if not content and message.role != "assistant":
+            raise invalid_at(f"$.messages[{number}]", "Object missing required field `content`")
         blocks: Blocks = [Text(content)] if is_string(content) else _parts(content, incoming, number)
         if message.role == "assistant":
             tokens = (replay.unpack(detail.data, model) for detail in message.reasoning_details or ())
@@ -194,7 +196,7 @@ def _parts(content: Raw, incoming: IncomingRequest, number: int) -> Blocks:
             url, detail = (Raw(encode(image)), None) if isinstance(image, str) else (image.url, image.detail)
             blocks.append(image_from_url(url, detail, f"{where}[{len(blocks)}].image_url"))
         else:
-            problem = f"Only text and images can be sent, because {_RELAYED_ONLY}. Send this part as text"
+            problem = "Only text and images can be translated for this model. Send this part as text"
             raise invalid_at(f"{where}[{len(blocks)}].type", problem)
         if is_given(part.cache_control):
             incoming.drop("cache_control")
