@@ -34,6 +34,7 @@ class Api(NamedTuple):
 # By the name that a route's `api` gives.
 APIS = {
     "openai-completions": Api("openai_chat", ("/v1/chat/completions",)),
+    "openai-responses": Api("openai_responses", ("/v1/responses",)),
 }
 
 

@@ -53,3 +53,11 @@ def failure_error(failure: Failure, stated: Mapping[str, Any]) -> ApiError:
         request_id=failure.request_id,
         stated={} if code == OVERFLOW else stated,  # agents compact only on the API's own wording
     )
+
+
+def belongs_in_stream(error: ApiError, headers: Mapping[bytes, bytes]) -> bool:
+    """Codex compacts and waits only for a failure inside a stream. As a status, either one just ends its turn."""
+    return error.code in (OVERFLOW, "RATE_LIMIT") and (
+        # An editor that embeds it sends its own name as the originator.
+        headers.get(b"originator", b"").startswith(b"codex") or any(name.startswith(b"x-codex-") for name in headers)
+    )

@@ -61,6 +61,8 @@ _CODE_WITHOUT_STATUS = {
 _FIXES = {
     r"max_(completion_)?tokens": "Check the model's maxTokens and compat.maxTokensField.",
     r"stream_options|include_usage": "Try compat.supportsUsageInStreaming: false on this route.",
+    r"reasoning.summar": "Try compat.supportsReasoningSummary: false on this route.",
+    r"encrypted.content is not supported": "Try compat.supportsEncryptedReasoning: false on this route.",
     r"reasoning_content": "Check compat.requiresReasoningContentOnAssistantMessages on this route.",
     r"reasoning_effort|thinking": "Check the model's reasoningEfforts and the route's compat.thinkingFormat.",
 }

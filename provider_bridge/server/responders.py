@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from provider_bridge.apis import Encoder, Inbound
-from provider_bridge.apis.errors import ApiError, failure_error
+from provider_bridge.apis.errors import ApiError, belongs_in_stream, failure_error
 from provider_bridge.apis.relay import Relay
 from provider_bridge.protocol.assembling import Assembler
 from provider_bridge.protocol.chunks import Finish
@@ -31,10 +31,11 @@ def error_response(http: HttpRequest, api: Inbound, error: ApiError, headers: Ma
 
 
 class _ApiResponder(ABC):
-    def __init__(self, http: HttpRequest, api: Inbound, headers: Mapping[str, str]) -> None:
+    def __init__(self, http: HttpRequest, api: Inbound, headers: Mapping[str, str], is_streamed: bool) -> None:
         self._http = http
         self._api = api
         self._headers = headers
+        self._is_streamed = is_streamed
         self._is_streaming = False
 
     def begin(self, reply: Any) -> bytes:
@@ -51,7 +52,7 @@ class _ApiResponder(ABC):
         if not finish.reason.failure:
             return self._succeed(finish)
         error = failure_error(finish.reason.failure, self._stated_error())
-        if self._is_streaming:
+        if self._is_streaming or (self._is_streamed and belongs_in_stream(error, self._http.headers)):
             return self._stream_last(self._error_event(error))
         return error_response(self._http, self._api, error, self._headers)
 
@@ -82,11 +83,11 @@ class _ApiResponder(ABC):
 
 class RelayResponder(_ApiResponder):
     def __init__(self, http: HttpRequest, api: Inbound, relay: Relay) -> None:
-        super().__init__(http, api, relay.headers)
+        super().__init__(http, api, relay.headers, relay.incoming.is_streamed)
         self._relay = relay
 
     def flush(self) -> bytes:
-        return self._stream(self._relay.take()) if self._relay.incoming.is_streamed else b""
+        return self._stream(self._relay.take()) if self._is_streamed else b""
 
     def _succeed(self, finish: Finish) -> bytes:
         return self._stream_last(b"") if self._is_streaming else self._whole(self._relay.take())
@@ -104,7 +105,7 @@ class TranslatingResponder(_ApiResponder):
     def __init__(
         self, http: HttpRequest, api: Inbound, headers: Mapping[str, str], encoder: Encoder, is_streamed: bool
     ) -> None:
-        super().__init__(http, api, headers)
+        super().__init__(http, api, headers, is_streamed)
         self._encoder = encoder
         self._blocks = Sequence(encoder) if is_streamed else Assembler()
         self._start = encoder.start() if is_streamed else b""

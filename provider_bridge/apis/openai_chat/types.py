@@ -74,10 +74,16 @@ def read_usage(reported: Any) -> Usage | None:
     total = _count(reported, "total_tokens")
     cache_read = _count(
         reported, "prompt_tokens_details.cached_tokens", "prompt_cache_hit_tokens", "cached_tokens",
-        "cache_read_input_tokens",
+        "cache_read_input_tokens", "input_tokens_details.cached_tokens",
     )  # fmt: skip
-    cache_write = _count(reported, "prompt_tokens_details.cache_write_tokens", "cache_creation_input_tokens")
-    reasoning = _count(reported, "completion_tokens_details.reasoning_tokens", "reasoning_tokens")
+    cache_write = _count(
+        reported, "prompt_tokens_details.cache_write_tokens", "cache_creation_input_tokens",
+        "input_tokens_details.cache_write_tokens",
+    )  # fmt: skip
+    reasoning = _count(
+        reported, "completion_tokens_details.reasoning_tokens", "reasoning_tokens",
+        "output_tokens_details.reasoning_tokens",
+    )  # fmt: skip
     cached = (cache_read or 0) + (cache_write or 0)
     uncounted = total - prompt - output if total and prompt and output is not None else 0
     if prompt is not None and cached <= prompt and cached != uncounted:  # otherwise the prompt count leaves them out
