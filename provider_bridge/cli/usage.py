@@ -93,6 +93,7 @@ def usage(
 
     Covers every daemon of this user, running or not. Days are in local time.
     """
+    import gc
     import shutil
 
     from provider_bridge.settings.paths import state_dir
@@ -108,6 +109,8 @@ def usage(
         raise click.UsageError("--last lists single calls, so it does not go with --by or --html.")
     if since is not None and until is not None and since >= until:
         raise click.UsageError("--since is later than --until, which leaves no day to show.")
+    gc.disable()  # a report makes many objects and no garbage
+    click.get_current_context().call_on_close(gc.enable)
     settings = _settings(config, socket, reprice)
     selector = Selector(app, provider and plain_provider(provider), model)
     width = shutil.get_terminal_size().columns

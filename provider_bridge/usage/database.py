@@ -152,7 +152,8 @@ def migrate(db: sqlite3.Connection) -> None:
 
 def connect(path: Path, mode: str, timeout: float) -> sqlite3.Connection:
     """Open a file that exists, waiting `timeout` seconds for any lock. Transactions are explicit."""
-    return sqlite3.connect(f"{path.absolute().as_uri()}?mode={mode}", uri=True, timeout=timeout, isolation_level=None)
+    uri = f"{path.absolute().as_uri()}?mode={mode}"
+    return sqlite3.connect(uri, uri=True, timeout=timeout, isolation_level=None, check_same_thread=False)
 
 
 def is_damage(error: Exception) -> bool:

@@ -9,6 +9,7 @@ import msgspec
 from provider_bridge.usage.writer import Series
 
 _EXACT = Context(prec=MAX_PREC)  # the default context rounds to 28 digits
+_ZERO = Decimal(0)
 
 
 def priceable(series: Series) -> str:
@@ -31,8 +32,11 @@ def cost(series: Series, tokens: Iterable[int | None], reported: int | None) -> 
     if series.source == "provider":
         return from_billionths(reported or 0)
     prices = msgspec.structs.astuple(series.tariff)
-    parts = (_EXACT.multiply(price, count) for price, count in zip(prices, tokens, strict=True) if count)
-    return add(parts).scaleb(-6, _EXACT)
+    total = _ZERO
+    for price, count in zip(prices, tokens, strict=True):
+        if count:
+            total = _EXACT.fma(price, count, total)
+    return total.scaleb(-6, _EXACT)
 
 
 def from_billionths(amount: int) -> Decimal:
@@ -40,7 +44,7 @@ def from_billionths(amount: int) -> Decimal:
 
 
 def add(costs: Iterable[Decimal]) -> Decimal:
-    return reduce(_EXACT.add, costs, Decimal(0))
+    return reduce(_EXACT.add, costs, _ZERO)
 
 
 def as_text(amount: Decimal) -> str:

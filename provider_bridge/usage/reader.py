@@ -5,12 +5,13 @@ import math
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from decimal import Decimal
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from provider_bridge.settings.schema import Selector, Settings, Tariff
 from provider_bridge.settings.tariffs import find_tariff
@@ -98,24 +99,34 @@ def snapshot(state_dir: Path, settings: Settings) -> Iterator["Snapshot"]:
     path = state_dir / database.FILE_NAME
     try:
         with ExitStack() as stack:
-            db = stack.enter_context(closing(database.connect(path, "ro" if path.exists() else "memory", TIMEOUT)))
+            mode = "ro" if path.exists() else "memory"
+            db, twin = (stack.enter_context(closing(database.connect(path, mode, TIMEOUT))) for _ in range(2))
+            before = twin.execute("PRAGMA data_version").fetchone()
             db.execute("BEGIN")
-            if database.version_of(db) < len(database.MIGRATIONS):
-                # An older daemon may still be writing to the file, so migrate a temporary copy.
-                original, db = db, stack.enter_context(closing(sqlite3.connect("", isolation_level=None)))
-                original.backup(db)
-                database.migrate(db)
-            yield Snapshot(db, settings, cache(partial(runs.is_alive, state_dir / runs.FILE_NAME)))
+            is_older = database.version_of(db) < len(database.MIGRATIONS)
+            twin.execute("BEGIN")
+            # A second connection halves the time, but only helps if nothing was written between their first reads.
+            connections = [db, twin] if twin.execute("PRAGMA data_version").fetchone() == before else [db]
+            if is_older:  # an older daemon may still be writing to the file, so migrate a temporary copy
+                copy = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+                connections = [stack.enter_context(closing(copy))]
+                db.backup(copy)
+                database.migrate(copy)
+            yield Snapshot(connections, settings, cache(partial(runs.is_alive, state_dir / runs.FILE_NAME)))
     except database.ERRORS as error:
         raise database.LedgerError(f"Cannot read {path}: {database.cause(error)}.") from None
 
 
 class Snapshot:
-    def __init__(self, db: sqlite3.Connection, settings: Settings, is_alive: Callable[[int], bool]) -> None:
-        self._db = db
+    def __init__(
+        self, connections: list[sqlite3.Connection], settings: Settings, is_alive: Callable[[int], bool]
+    ) -> None:
+        self._connections = connections
+        self._db = connections[0]
         self._settings = settings
         self._is_alive = is_alive
-        db.create_function("is_alive", 1, is_alive)
+        for db in connections:
+            db.create_function("is_alive", 1, is_alive)
 
     def series(self, selector: Selector, reprice: bool = False) -> dict[int, Series]:
         """With `reprice`, today's tariffs replace those recorded, and any other price."""
@@ -139,11 +150,22 @@ class Snapshot:
         if not spans:
             return [], []
         slots = periods.slots(min(first for first, _ in spans.values()), max(last for _, last in spans.values()))
-        self._db.execute("CREATE TEMP TABLE slots (id INTEGER PRIMARY KEY, start_ms INTEGER, end_ms INTEGER)")
-        self._db.executemany("INSERT INTO slots VALUES (?,?,?)", ((n, *slot[1:]) for n, slot in enumerate(slots)))
-        cells = [cell for n, span in spans.items() for cell in self._cells(n, series[n], span, slots)]
-        self._db.execute("DROP TABLE slots")
-        return slots, cells
+        unread = iter(spans.items())
+        sums: dict[int, list[Any]] = {}
+
+        def add_up(db: sqlite3.Connection) -> None:
+            db.execute("CREATE TEMP TABLE slots (id INTEGER PRIMARY KEY, start_ms INTEGER, end_ms INTEGER)")
+            db.executemany("INSERT INTO slots VALUES (?,?,?)", ((n, *slot[1:]) for n, slot in enumerate(slots)))
+            for series_id, span in unread:
+                one = series[series_id]
+                reported_cost = "sum(reported_cost)" if one.source == "provider" else "NULL"
+                query = _CELLS.format(priceable=pricing.priceable(one), reported_cost=reported_cost)
+                sums[series_id] = db.execute(query, (*span, series_id)).fetchall()
+            db.execute("DROP TABLE slots")
+
+        with ThreadPoolExecutor() as threads:
+            list(threads.map(add_up, self._connections))
+        return slots, [cell for n in spans for cell in self._cells(n, series[n], sums[n], slots)]
 
     def latest(self, series: dict[int, Series], period: Period, number: int) -> list[Call]:
         """The last calls to have started, oldest first."""
@@ -161,12 +183,9 @@ class Snapshot:
         first, last = (self._db.execute(query.format(order), where).fetchone() for order in ("ASC", "DESC"))
         return (first[0], last[0]) if first else None
 
-    def _cells(self, series_id: int, series: Series, span: tuple[int, int], slots: list[Slot]) -> Iterator[Cell]:
+    def _cells(self, series_id: int, series: Series, rows: list[Any], slots: list[Slot]) -> Iterator[Cell]:
         priceable = pricing.priceable(series)
-        query = _CELLS.format(
-            priceable=priceable, reported_cost="sum(reported_cost)" if series.source == "provider" else "NULL"
-        )
-        for number, reported_cost, *sums in self._db.execute(query, (*span, series_id)).fetchall():
+        for number, reported_cost, *sums in rows:
             slot, (_, priced, reported), tokens = slots[number], sums[:3], sums[3:7]
             if 0 < priced < reported:  # some of those tokens belong to unpriced calls
                 where = (series_id, slot.start_ms, slot.end_ms)

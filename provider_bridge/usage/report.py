@@ -62,13 +62,16 @@ class Figures:
     def __init__(self, cells: list[Cell], currency: str | None = None, parts: Iterable["Figures"] = ()) -> None:
         self.cells = cells
         self.currency = currency  # of `cost`
-        self.calls: int = sum(self.known("calls"))
         self._parts = list(parts)
 
     @classmethod
     def union(cls, parts: list["Figures"], currency: str | None) -> "Figures":
         """Reuses the parts' sorted latencies, since sorting them is the slow step."""
         return cls([cell for part in parts for cell in part.cells], currency, parts)
+
+    @cached_property
+    def calls(self) -> int:
+        return sum(map(attrgetter("calls"), self.cells))
 
     @cached_property
     def costs(self) -> dict[str | None, Cost]:

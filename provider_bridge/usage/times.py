@@ -49,6 +49,9 @@ class Times:
         """By nearest rank: the least time that this share of them are at or below."""
         if not self._histograms:
             return None
+        if len(self._histograms) == 1:
+            values, below = self._histograms[0]
+            return values[bisect_left(below, below[-1] * percent / 100) - 1]
         longest = max(values[-1] for values, _ in self._histograms)
         return bisect_left(range(longest + 1), self._up_to(longest) * percent / 100, key=self._up_to)
 
