@@ -1,13 +1,14 @@
 """Each API, written once in each direction against the bridge's own request and chunks, with no I/O.
 
 An API is a folder and a line in `APIS`. Its module `outbound` calls the API on a provider, and its module `inbound`,
-if it has one, serves it. Each is loaded when it is first needed.
+if it has one, serves it. An API that belongs to one server also has a module `server`. Each is loaded when it is
+first needed.
 """
 
 import importlib
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, cast
 
 from provider_bridge.apis.routes import Compat, Route, RouteModel
 from provider_bridge.protocol.assembling import ReplyBlock
@@ -29,12 +30,14 @@ class Api(NamedTuple):
     folder: str
     paths: tuple[str, ...] = ()  # that it is served on
     header: str | None = None  # that tells its clients on the paths that all APIs share, such as /v1/models
+    has_server: bool = False
 
 
 # By the name that a route's `api` gives.
 APIS = {
     "openai-completions": Api("openai_chat", ("/v1/chat/completions",)),
     "openai-responses": Api("openai_responses", ("/v1/responses",)),
+    "ollama": Api("ollama", has_server=True),
 }
 
 
@@ -42,10 +45,14 @@ class ProviderRequest(NamedTuple):
     path: str  # under the route's base URL; it may have a query
     body: bytes | None = None  # None makes it a GET
     headers: Mapping[str, str] = {}
+    advice: Mapping[str, str] = {}  # what to add to a failure's message, by its code
 
+
+T = TypeVar("T")
 
 # Yields each request that it needs, and is sent the response's body or thrown its CallFailed.
-ModelListing = Generator[ProviderRequest, bytes, list[RouteModel]]
+Lookup = Generator[ProviderRequest, bytes, T]
+ModelListing = Lookup[list[RouteModel]]
 
 
 class Decoder(Protocol):
@@ -81,6 +88,26 @@ class Outbound(Protocol):
     def encode(self, request: RawRequest, route: Route, model: RouteModel) -> Steps[ProviderRequest]: ...
 
     def decoder(self, request: RawRequest, reply: ReplyWriter) -> Decoder: ...
+
+
+class Server(Protocol):
+    """The one server that speaks an API. It describes its models, and may be behind a route that names another API."""
+
+    NAME: str
+
+    def guess(self, route: Route, listed: Sequence[RouteModel]) -> bool:
+        """Whether the route looks like this server, by its settings and any models that it has listed."""
+
+    def native_route(self, route: Route, api: str) -> Route:
+        """Such a route in the server's own API, on the same host."""
+
+    def confirm(self) -> Lookup[None]:
+        """Fails unless the native route is this server."""
+
+    def served_models(self, route: Route, listed: list[RouteModel]) -> list[RouteModel]:
+        """The route's models, with what the server says of them, and then any that `discover` adds."""
+
+    def install_command(self, model: str) -> list[str]: ...
 
 
 class Encoder(BlockEncoder, Protocol):
@@ -124,3 +151,10 @@ def outbound(api: str) -> Outbound:
 @cache
 def inbound(api: str) -> Inbound:
     return cast(Inbound, importlib.import_module(f"{__name__}.{APIS[api].folder}.inbound"))
+
+
+@cache
+def server(api: str) -> Server | None:
+    if not APIS[api].has_server:
+        return None
+    return cast(Server, importlib.import_module(f"{__name__}.{APIS[api].folder}.server"))

@@ -9,6 +9,7 @@ import msgspec
 from provider_bridge.protocol import raw_json
 
 _SYSTEM_START, _SYSTEM_END = msgspec.Raw(rb'"<system>\n"'), msgspec.Raw(rb'"\n</system>"')
+_OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
 def fitting_call_id(call_id: str, accepted: str) -> str:
@@ -24,3 +25,13 @@ def fitting_call_id(call_id: str, accepted: str) -> str:
 def marked_as_system(text: msgspec.Raw) -> msgspec.Raw:
     """A system message's text, to be sent as a user's where only the first message may be a system message."""
     return raw_json.joined([_SYSTEM_START, text, _SYSTEM_END])
+
+
+def arguments_object(arguments: str | msgspec.Raw) -> object:
+    """A tool call's arguments, for an API that takes only an object. What else a model wrote is kept in a field."""
+    text: str = arguments if isinstance(arguments, str) else msgspec.json.decode(arguments)
+    try:
+        _OBJECT.decode(text)
+    except (msgspec.DecodeError, RecursionError):
+        return {"invalid_arguments": text} if text.strip() else {}
+    return msgspec.Raw(text.strip().replace("\n", " ").replace("\r", " "))  # a line break would end an event

@@ -98,6 +98,11 @@ def from_message(message: str, status: int | None, code: str | None = None) -> F
     return _failure(message, status, (), code)
 
 
+def add_advice(failure: Failure, advice: str) -> None:
+    own, mark, said = failure.message.partition(_SAID)
+    failure.message = f"{own} {advice}{mark}{said}"
+
+
 def for_log(failure: Failure) -> str:
     """The failure without the provider's words."""
     return f"{failure.message.partition(_SAID)[0]} ({failure.code})"

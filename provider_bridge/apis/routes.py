@@ -31,6 +31,7 @@ class RouteModel(msgspec.Struct, frozen=True, kw_only=True):
     default_effort: str | None = None
     input: tuple[Modality, ...] | None = None  # None is unknown
     compat: Any = None  # the route's with this model's own keys applied, or None if it has none
+    is_described: bool = False  # its server has said what it can do
 
 
 class Route(msgspec.Struct, frozen=True, kw_only=True):
@@ -45,6 +46,7 @@ class Route(msgspec.Struct, frozen=True, kw_only=True):
     headers: dict[str, str] = {}
     compat: Any  # its API's subclass of Compat
     extra_body: dict[str, Any] = {}
+    default_effort: str | None = None  # for the models that offer it
     thinking_budgets: dict[str, int] = {}  # tokens by effort, for an API that takes a budget
     cache_retention: CacheRetention = "short"  # for an API whose prompt cache must be asked for
     stream_idle_timeout: float = STREAM_IDLE_SECONDS

@@ -10,7 +10,7 @@ from provider_bridge.broker.delivery import Delivery, Responder
 from provider_bridge.broker.listing import Listing
 from provider_bridge.broker.registry import Registry
 from provider_bridge.protocol import capabilities
-from provider_bridge.protocol.catalog import Model
+from provider_bridge.protocol.catalog import DEFAULT_TAG, Model
 from provider_bridge.protocol.failures import PROVIDER_CHANGED, UNAVAILABLE, Refused, explained
 from provider_bridge.protocol.health import PROVIDER_PREFIX, Health
 from provider_bridge.protocol.requests import RawRequest
@@ -59,16 +59,25 @@ class Broker:
             raise Refused(503, UNAVAILABLE, cause, retry_after=1 if self._stopping else None)
         return self._registry.listing
 
-    async def wait_for_new_key(self, request: RawRequest) -> None:
+    async def wait_until_ready(self, request: RawRequest) -> None:
         """Call this before `generate`. A request that names a generation gets that generation's keys."""
         if request.instance_id is None:
             await self.live_settings.wait_for_new_key(request.provider)
+        provider = self._registry.providers.get(request.provider)
+        if provider and request.model not in provider.models and request.model + DEFAULT_TAG in provider.models:
+            request.model += DEFAULT_TAG
+        if provider and request.model in provider.unchecked:
+            self.catalog()  # a request that `generate` refuses must not reach the provider
+            await self._registry.resolve(request).check()
 
     async def find(self, model_id: str) -> tuple[Provider, Model] | None:
-        """By `provider/model`. Call this before `generate`, in place of `wait_for_new_key`."""
-        if model := self.catalog().by_id.get(model_id):
+        """By `provider/model`. Call this before `generate`, in place of `wait_until_ready`."""
+        if model := self.catalog().find(model_id):
             await self.live_settings.wait_for_new_key(model.provider_id)
-            model = self.catalog().by_id.get(model_id)
+            provider = self._registry.providers.get(model.provider_id)
+            if provider and model.model in provider.unchecked:
+                await provider.check()
+            model = self.catalog().find(model_id)
         return (self._registry.providers[model.provider_id], model) if model else None
 
     async def generate(

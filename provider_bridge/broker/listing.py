@@ -5,7 +5,7 @@ from functools import cached_property
 
 import trio
 
-from provider_bridge.protocol.catalog import Catalog, Model
+from provider_bridge.protocol.catalog import DEFAULT_TAG, Catalog, Model
 from provider_bridge.protocol.records import encode
 
 # Past either of these Libre WebUI rejects the whole catalog.
@@ -30,6 +30,9 @@ class Listing:
         models = self.models
         counts = Counter(model.id for model in models)
         return {model.id: model for model in models if counts[model.id] == 1}
+
+    def find(self, model_id: str) -> Model | None:
+        return self.by_id.get(model_id) or self.by_id.get(model_id + DEFAULT_TAG)
 
     @cached_property
     def whole(self) -> bytes:

@@ -5,7 +5,7 @@ import time
 from provider_bridge.cli import notices
 from provider_bridge.client.blocking import BlockingClient
 from provider_bridge.errors import BridgeError, SettingsError
-from provider_bridge.protocol.catalog import Model
+from provider_bridge.protocol.catalog import DEFAULT_TAG, Model
 from provider_bridge.protocol.health import EDIT_REJECTED, LISTING, PROVIDER_PREFIX, Health, Service
 from provider_bridge.protocol.records import printable
 from provider_bridge.settings import variables
@@ -22,9 +22,9 @@ def choose_model(client: BlockingClient, named: str | None, config: str | None, 
     wanted = DefaultModel(None, named) if named else _default_model(client, config, socket)
 
     def named_in_full(models: list[Model]) -> Model | None:
-        return next(
-            (model for model in models if model.id == named or wanted == (model.provider_id, model.model)), None
-        )
+        if not named:
+            return next(iter(wanted.among(models)), None) if wanted.route and wanted.model else None
+        return next((model for name in (named, named + DEFAULT_TAG) for model in models if model.id == name), None)
 
     if model := named_in_full(client.catalog().models):
         return model

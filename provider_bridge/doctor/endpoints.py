@@ -1,28 +1,29 @@
-"""Trying each direct route's endpoint with `GET /models`, which costs no tokens."""
+"""Trying each direct route's endpoint by listing its models, which costs no tokens."""
 
 import shlex
+from collections.abc import Iterator
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 import trio
 from msgspec.structs import replace
 
+from provider_bridge import apis
 from provider_bridge.apis.routes import Route
 from provider_bridge.findings import Finding, edit, edit_private, fault, ok, warning
+from provider_bridge.protocol.catalog import DEFAULT_TAG
 from provider_bridge.protocol.failures import CallFailed, Failure
 from provider_bridge.service.target import Target
 from provider_bridge.settings import paths
 from provider_bridge.settings.keys import Keys
 from provider_bridge.settings.masking import masked_model, masked_url
-from provider_bridge.sources.direct.discovery import list_models, running_transport
-from provider_bridge.sources.direct.endpoint import Endpoint
+from provider_bridge.sources.direct.discovery import running_transport
+from provider_bridge.sources.direct.recognition import Survey, presumed, survey
 
 _NO_SUCH_OPERATION = (400, 404, 405, 501)
-_OLLAMA_PORT = 11434
 
 
 class Answer(NamedTuple):
-    listed: set[str] | Failure  # the ids of the models, or why there are none
+    listed: Survey | Failure
     lacks_v1: bool = False  # the API is at the base URL with /v1 added
 
 
@@ -30,19 +31,19 @@ async def ask_all(routes: list[Route], keys: Keys) -> dict[str, Answer]:
     """Asks concurrently, and returns each answer by its route's id. A route with no usable key is left out."""
     answers: dict[str, Answer] = {}
 
-    async def list_ids(route: Route) -> set[str] | Failure:
+    async def try_route(route: Route) -> Survey | Failure:
         try:
-            return {model.id for model in await list_models(transport, Endpoint(route, keys))}
+            return await survey(transport, replace(route, discover=True), keys)
         except CallFailed as error:
             return error.failure
 
     async def ask(route: Route) -> None:
-        listed = await list_ids(route)
+        listed = await try_route(route)
         base, mark, query = route.base_url.partition("?")
         if _has_no_list(listed) and not base.endswith("/v1"):
-            with_v1 = await list_ids(replace(route, base_url=f"{base}/v1{mark}{query}"))
-            answers[route.id] = Answer(listed, lacks_v1=isinstance(with_v1, set) or with_v1.code == "AUTH")
-        elif isinstance(listed, set) or not listed.code.endswith("_CREDENTIAL"):
+            with_v1 = await try_route(replace(route, base_url=f"{base}/v1{mark}{query}"))
+            answers[route.id] = Answer(listed, lacks_v1=isinstance(with_v1, Survey) or with_v1.code == "AUTH")
+        elif isinstance(listed, Survey) or not listed.code.endswith("_CREDENTIAL"):
             answers[route.id] = Answer(listed)
 
     async with running_transport() as transport, trio.open_nursery() as asking:
@@ -54,7 +55,7 @@ async def ask_all(routes: list[Route], keys: Keys) -> dict[str, Answer]:
 def judge(name: str, route: Route, answer: Answer, target: Target, answered_call: str | None) -> Finding:
     """`answered_call` is the model that has just answered a call, which settles what the list leaves open."""
     url, listed, editing = masked_url(route.base_url), answer.listed, edit(target.config_path)
-    if isinstance(listed, set):
+    if isinstance(listed, Survey):
         return _judge_list(name, route, listed, target, answered_call)
     if answer.lacks_v1 and not answered_call:
         return fault(name, f"baseURL lacks /v1: {url} has no API, but one answers with /v1 after that path.", editing)
@@ -76,15 +77,15 @@ def fix_for(code: str, route: Route, target: Target) -> str:
     return edit_private(paths.keys_file()) if is_about_key else edit(target.config_path)
 
 
-def _judge_list(name: str, route: Route, listed: set[str], target: Target, answered_call: str | None) -> Finding:
-    url = masked_url(route.base_url)
+def _judge_list(name: str, route: Route, found: Survey, target: Target, answered_call: str | None) -> Finding:
+    url, listed = masked_url(route.base_url), {model.id for model in found.models}
     # Ollama lists llama3.2 as llama3.2:latest, and Gemini puts models/ before an id.
-    known = {*listed, *(model.removesuffix(":latest").removeprefix("models/") for model in listed), answered_call}
+    known = {*listed, *(model.removesuffix(DEFAULT_TAG).removeprefix("models/") for model in listed), answered_call}
     missing = [masked_model(model.id) for model in route.models if model.id not in known]
     if not missing:
         return ok(name, f"{url} answers. Models listed: {len(listed):,}.")
-    if _is_ollama(route, listed):
-        pulling = " && ".join(shlex.join(["ollama", "pull", model]) for model in missing)
+    if server := _server(found):
+        pulling = " && ".join(shlex.join(server.install_command(model)) for model in missing)
         return fault(name, f"{url} has not pulled {', '.join(missing)}. Pull it, or correct its id.", pulling)
     message = f"{url} answers, but does not list {', '.join(missing)}."
     if not (listed or answered_call):
@@ -95,14 +96,26 @@ def _judge_list(name: str, route: Route, listed: set[str], target: Target, answe
     return warning(name, message, edit(target.config_path))
 
 
-def _is_ollama(route: Route, listed: set[str]) -> bool:
-    """Ollama serves only what it lists, and every id in its list has a tag."""
-    is_named = "ollama" in f"{route.api} {route.id}".lower() or urlsplit(route.base_url).port == _OLLAMA_PORT
-    return all(":" in model for model in listed) and (is_named or bool(listed))
+def judge_api(name: str, route: Route, answer: Answer, target: Target) -> Iterator[Finding]:
+    """Whether the daemon will call a server that has an API of its own in that API."""
+    found = answer.listed
+    if not isinstance(found, Survey) or not (server := _server(found)) or not found.models:
+        return
+    risk = "so a prompt that is too long may be cut without an error"
+    if found.is_ruled_out:
+        message = f"It looks like {server.NAME}, but its own API does not answer there, {risk}. Call it directly."
+        yield warning(name, message, edit(target.config_path))
+    elif not (route.discover or apis.server(route.api) or presumed(route)):
+        message = f"It is {server.NAME}, which its settings do not show, {risk}. Add `discover: true`."
+        yield warning(name, message, edit(target.config_path))
 
 
-def _has_no_list(listed: set[str] | Failure) -> bool:
-    if isinstance(listed, set) or listed.code in ("AUTH", "QUOTA"):  # some providers refuse a key with 400
+def _server(found: Survey) -> apis.Server | None:
+    return apis.server((presumed(found.route, found.models) or found.route).api)
+
+
+def _has_no_list(listed: Survey | Failure) -> bool:
+    if isinstance(listed, Survey) or listed.code in ("AUTH", "QUOTA"):  # some providers refuse a key with 400
         return False
     return listed.status in _NO_SUCH_OPERATION or listed.code == "MALFORMED_RESPONSE"
 

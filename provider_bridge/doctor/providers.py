@@ -50,6 +50,7 @@ def check(
         if route.id in answers:
             answered_call = call.model.model if call and not call.error else None
             found.append(endpoints.judge(name, route, answers[route.id], target, answered_call))
+            found += endpoints.judge_api(name, route, answers[route.id], target)
         if call and not has_fault(found):
             # The call settles each doubt that a warning would have sent the user to it for.
             found = [finding for finding in found if finding.fix != target.command("doctor", "--call")]

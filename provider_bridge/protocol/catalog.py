@@ -2,6 +2,8 @@
 
 from provider_bridge.protocol.records import Name, Record, Size
 
+DEFAULT_TAG = ":latest"  # a name may leave it out, unless another model has that very name
+
 
 class Effort(Record):
     id: Name

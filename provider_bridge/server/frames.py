@@ -46,7 +46,7 @@ class FrameServer:
                 if kind == frames.GENERATE:
                     request = await in_turns(parse_request(payload))
                     del payload
-                    await self._broker.wait_for_new_key(request)
+                    await self._broker.wait_until_ready(request)
                     accepted = frames.record_frame(frames.ACCEPTED, frames.Accepted(self._broker.catalog().instance_id))
                     responder = NativeResponder(accepted, partial(frames.frame, frames.CHUNKS), b"")
                     await self._broker.generate(request, lease, self._connection, responder)

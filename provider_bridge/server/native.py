@@ -33,7 +33,7 @@ async def generate(broker: Broker, caller: Connection, http: HttpRequest, lease:
     request = await in_turns(parse_request(http.take_body()))
     for name in missing(request, BASIC):  # Libre WebUI's contract ends there
         raise malformed(f"/generate does not take `{name}`. Use frames, or one of the APIs under /v1.")
-    await broker.wait_for_new_key(request)
+    await broker.wait_until_ready(request)
     head = stream_head(http, b"application/x-ndjson", _instance(broker.catalog().instance_id))
     responder = NativeResponder(head, partial(stream_piece, http), stream_piece(http, b""))
     await broker.generate(request, lease, caller, responder)

@@ -64,7 +64,7 @@ async def list_models(broker: Broker, caller: Connection, http: HttpRequest, lea
 
 async def show_model(broker: Broker, caller: Connection, http: HttpRequest, lease: Lease) -> None:
     model_id = unquote(http.path.removeprefix(MODELS + b"/"))
-    if not (model := broker.catalog().by_id.get(model_id)):
+    if not (model := broker.catalog().find(model_id)):
         raise await _unknown_model(broker, model_id)
     caller.send(json_response(http, 200, encode(_api_of(http).model_entry(model))))
 

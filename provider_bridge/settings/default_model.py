@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from provider_bridge.protocol.catalog import Model
+from provider_bridge.protocol.catalog import DEFAULT_TAG, Model
 
 
 class DefaultModel(NamedTuple):
@@ -16,4 +16,6 @@ class DefaultModel(NamedTuple):
         return "/".join(filter(None, self))
 
     def among(self, models: list[Model]) -> list[Model]:
-        return [m for m in models if self.route in (None, m.provider_id) and self.model in (None, m.model)]
+        own = [m for m in models if self.route in (None, m.provider_id)]
+        exact = [m for m in own if self.model in (None, m.model)]
+        return exact or [m for m in own if m.model == f"{self.model}{DEFAULT_TAG}"]

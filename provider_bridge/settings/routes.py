@@ -68,6 +68,7 @@ def read_route(route_id: str, entry: Value, url: Value, key: Value) -> Route:
         headers=endpoints.headers(entry["headers"]),
         compat=compat,
         extra_body=_extra_body(entry["extraBody"]),
+        default_effort=entry["reasoning"].text(),
         thinking_budgets={
             level: tokens for level, budget in entry["thinkingBudgets"].mapping().items() if (tokens := budget.count())
         },

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from typing import Protocol
 
 from provider_bridge.apis.relay import Relay
@@ -49,6 +49,7 @@ class Provider(ABC):
     idle_timeout = math.inf
     builtin_id: str | None = None  # of one of DSH's own providers, at its usual address
     vendor: str | None = None  # what list prices go by: that id, or the provider's address
+    unchecked: Collection[str] = ()  # the models that need a `check` before a call
 
     def __init__(self, provider_id: str, models: Sequence[Model], revision: Hashable) -> None:
         self.id = provider_id
@@ -62,6 +63,9 @@ class Provider(ABC):
     async def prepare_relay(self, relay: Relay) -> UpstreamStream:
         """The same, for a provider that has an `api`."""
         raise NotImplementedError
+
+    async def check(self) -> None:  # noqa: B027
+        """Ask the provider what its models can do. The source may then replace this object."""
 
     def capabilities(self, model: str) -> Capabilities:
         return BASIC

@@ -2,9 +2,11 @@
 
 import signal
 import time
+from functools import partial
 
 import pytest
 
+from tests.support import ollama
 from tests.support.bridge import eventually, route
 
 RUNNING = "tokens=1 then=hang"
@@ -135,11 +137,7 @@ def test_a_pin_in_the_last_good_config_file(bridge, cli):
 
 
 def test_the_ollama_starter_serves_the_name_in_the_manual(bridge, endpoint, cli):
-    async def respond(exchange):
-        listing = exchange.target.endswith("/models")
-        await (exchange.reply(200, {"data": [{"id": "llama3.2:latest"}]}) if listing else exchange.say("Hi"))
-
-    endpoint.respond = respond
+    endpoint.respond = partial(ollama.respond, models={"llama3.2:latest": ollama.MODELS["llama3.2:latest"]})
     cli("init", "ollama")
     bridge.document.write_text(bridge.document.read_text().replace("http://127.0.0.1:11434/v1", endpoint.url))
     bridge.start()

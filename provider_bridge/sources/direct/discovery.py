@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import TypeVar
 
 import trio
 
@@ -14,6 +15,8 @@ from provider_bridge.sources.direct.curl_options import transport_failure
 from provider_bridge.sources.direct.endpoint import Endpoint
 from provider_bridge.sources.direct.transport import Transfer, Transport
 from provider_bridge.wire.pump import Pump
+
+T = TypeVar("T")
 
 _TIMEOUT_SECONDS = 10
 
@@ -31,9 +34,13 @@ async def running_transport() -> AsyncIterator[Transport]:
 
 async def list_models(transport: Transport, endpoint: Endpoint) -> list[RouteModel]:
     """Raises CallFailed."""
-    listing = apis.outbound(endpoint.route.api).list_models(endpoint.route)
+    return await look_up(transport, endpoint, apis.outbound(endpoint.route.api).list_models(endpoint.route))
+
+
+async def look_up(transport: Transport, endpoint: Endpoint, lookup: apis.Lookup[T]) -> T:
+    """Raises CallFailed."""
     try:
-        request = next(listing)
+        request = next(lookup)
         while True:
             try:
                 transfer = Transfer(
@@ -41,12 +48,12 @@ async def list_models(transport: Transport, endpoint: Endpoint) -> list[RouteMod
                 )
                 body = await _get(transfer, endpoint.secrets())
             except CallFailed as error:
-                request = listing.throw(error)
+                request = lookup.throw(error)
             else:
-                request = listing.send(bytes(body))
+                request = lookup.send(bytes(body))
     except StopIteration as end:
-        models: list[RouteModel] = end.value
-        return models
+        result: T = end.value
+        return result
     except (ValueError, RecursionError):
         raise CallFailed(explained("MALFORMED_RESPONSE")) from None
 

@@ -19,15 +19,16 @@ from provider_bridge.wire.turns import in_turns
 
 class DirectProvider(Provider):
     def __init__(self, live: LiveRoute) -> None:
-        route = live.route
-        self._models = {model.id: model for model in route.models}
-        for model in live.discovered:
+        route, server = live.called, apis.server(live.called.api)
+        self._models: dict[str, RouteModel] = {}
+        for model in server.served_models(route, live.discovered) if server else (*route.models, *live.discovered):
             self._models.setdefault(model.id, model)
         super().__init__(route.id, [_catalog_entry(route, model) for model in self._models.values()], live.revision)
         self.api = route.api
+        self.unchecked = {model.id for model in self._models.values() if server and not model.is_described}
         self.max_concurrent = route.max_concurrent
         self.idle_timeout = route.stream_idle_timeout
-        self.vendor = vendor_of(route.base_url)
+        self.vendor = vendor_of(live.route.base_url)
         self._route = route
         self._keys = live.keys
         self._live = live
@@ -43,6 +44,9 @@ class DirectProvider(Provider):
         endpoint = Endpoint(self._route, self._keys)
         encoded = await in_turns(relay.encode(self._route, self._models[relay.model], endpoint.secrets()))
         return DirectStream(self._live.transport, endpoint, encoded, relay, relay)
+
+    async def check(self) -> None:
+        await self._live.check()
 
     def capabilities(self, model: str) -> Capabilities:
         return apis.outbound(self._route.api).capabilities(self._route, self._models[model])

@@ -18,6 +18,7 @@ class DirectStream:
     ) -> None:
         self.reply = reply
         self._decoder = decoder
+        self._advice = request.advice
         self._transfer = Transfer(
             transport, endpoint.url(request.path), endpoint.headers(request.headers), request.body
         )
@@ -37,6 +38,14 @@ class DirectStream:
         self._transfer.close(linger=self.reply.finish is not None)
 
     def decode(self, data: bytes) -> None:
+        try:
+            self._decode(data)
+        except CallFailed as error:
+            if advice := self._advice.get(error.code):
+                provider_errors.add_advice(error.failure, advice)
+            raise
+
+    def _decode(self, data: bytes) -> None:
         error = self._transfer.error
         if not self._is_accepted:
             if isinstance(self.reply, Relay):
