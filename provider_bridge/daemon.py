@@ -55,6 +55,9 @@ async def _run(settings: LiveSettings, ledger: Ledger, public: Listener, link: L
             pump = Pump()
             transport = Transport(pump)
             broker = Broker(ledger, settings)
+            broker.memory.on_large_release = lambda: pump.timers.set(
+                tuning.return_freed_memory, trio.current_time() + 1
+            )
             direct = DirectRoutes(transport, nursery, broker.refresh)
             dsh = DshLink(broker.refresh)
             broker.sources = [direct, *([Echo(nursery)] if demo else []), dsh]

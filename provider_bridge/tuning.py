@@ -30,3 +30,8 @@ def keep_freed_memory() -> None:
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_MMAP_THRESHOLD, 4 * MIB)
         mallopt(_M_TRIM_THRESHOLD, 12 * MIB)
+
+
+def return_freed_memory() -> None:
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

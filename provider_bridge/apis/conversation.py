@@ -8,10 +8,9 @@ from msgspec import Raw
 from provider_bridge.protocol import limits
 from provider_bridge.protocol.blocks import Block, Image, MediaType, ToolResult
 from provider_bridge.protocol.catalog import Model
-from provider_bridge.protocol.parsing import invalid_at
+from provider_bridge.protocol.parsing import invalid_at, too_many
 from provider_bridge.protocol.raw_json import is_given
 from provider_bridge.protocol.records import ABSENT
-from provider_bridge.protocol.request_rules import too_many_messages
 from provider_bridge.protocol.requests import FromModel, FromPlugin, FromTool, FromUser, Message, RawMessage, Tool
 
 Blocks = list[Block[Raw]]
@@ -51,7 +50,7 @@ class Conversation:
     ) -> None:
         self._messages.append(Message(str(len(self._messages)), role, blocks, source))
         if len(self._messages) > limits.MESSAGES:
-            raise too_many_messages()
+            raise too_many("messages", limits.MESSAGES)
 
 
 def function_tool(name: str, description: str | None, parameters: Raw = ABSENT, strict: bool | None = None) -> Tool:

@@ -28,6 +28,7 @@ Event = dict[str, Any]
 DONE: Event = {"done": True}  # stands for `data: [DONE]`
 
 _NEWLINE = ord("\n")
+_WIRE_BYTES_PER_BYTE = 25  # an event holds about one token, in 100 bytes or more
 _MERGED_BYTES = 4096
 PASSED_HEADERS = rb"x-request-id|request-id|x-ratelimit-|anthropic-ratelimit-"  # how their names start
 
@@ -39,6 +40,7 @@ class Relay(ReplyBuffer):
     instance_id = purpose = None
     is_billed = True  # False keeps it out of the ledger and the budgets
     has_finish_reason = False
+    answers = 1  # each of which may reach `max_tokens`
 
     def __init__(self, incoming: IncomingRequest, model: Model, max_tokens: int | None) -> None:
         super().__init__()
@@ -50,6 +52,14 @@ class Relay(ReplyBuffer):
         self._reader = EventReader()
         self._output: list[bytes] = []
         self._size_taken = 0
+
+    @property
+    def text_size(self) -> int:
+        return self.size // _WIRE_BYTES_PER_BYTE if self.incoming.is_streamed else self.size
+
+    @property
+    def is_complete(self) -> bool:
+        return self.has_finish_reason and self.usage is not None and not self._output
 
     @abstractmethod
     def rewrite(self, fields: dict[str, Any], route: Route, model: RouteModel) -> Steps[ProviderRequest]:

@@ -1,6 +1,7 @@
 """How much the daemon takes on: calls for each provider, and the bytes of requests and of unread replies."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Self
 
 import trio
@@ -9,6 +10,7 @@ from provider_bridge.protocol import limits
 from provider_bridge.protocol.failures import busy
 
 _ONE_PROVIDERS_SHARE = 3 / 4  # so that one which hangs does not shut out the others
+_LARGE_BYTES = 4 * limits.MIB
 _ALWAYS_ADMITTED_BYTES = 4096  # so that the catalog and health answer under any load
 
 
@@ -48,6 +50,7 @@ class MemoryLimit:
         self.held = 0
         self.held_for = Counter[str]()  # by provider
         self.backlog = 0
+        self.on_large_release: Callable[[], None] = lambda: None
 
 
 class Lease:
@@ -79,6 +82,8 @@ class Lease:
         self._memory.held_for[provider] += self._size
 
     def release_request(self) -> None:
+        if self._memory.held > _LARGE_BYTES:
+            self._memory.on_large_release()
         self._memory.held -= self._size
         if self._provider:
             self._memory.held_for[self._provider] -= self._size

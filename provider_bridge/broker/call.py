@@ -38,7 +38,8 @@ class Call:
         self._entry = entry
         self._refusal: Refused | None = None
         self._finish: Finish | None = None
-        self._began = trio.current_time()
+        self._now = trio.lowlevel.current_clock().current_time
+        self._began = self._now()
         self._last_heard = math.inf  # the provider is expected to speak only while this is a time
         self._has_answered = False
         # A provider is silent until it has a whole reply.
@@ -74,7 +75,7 @@ class Call:
             raise self._refusal
         self._delivery.end(self._finish)
         if self._caller.backlog:
-            await self._deliver_rest(max(self._deadline, trio.current_time() + limits.STALL_SECONDS))
+            await self._deliver_rest(max(self._deadline, self._now() + limits.STALL_SECONDS))
 
     def interrupt(self, cause: Refused) -> None:
         """End the call: as a refusal if its stream has not begun, else with an error finish."""
@@ -87,7 +88,7 @@ class Call:
         """Every token passes here, in a callback of the pump, without waking the call's task."""
         if self._finish:
             return
-        self._last_heard, self._has_answered = trio.current_time(), True
+        self._last_heard, self._has_answered = self._now(), True
         reply = self._upstream.reply
         try:
             self._upstream.decode(data)
@@ -121,7 +122,7 @@ class Call:
 
     def _on_timer(self) -> None:
         """Enforce the time limit and the idle timeout, and keep a waiting caller's connection alive."""
-        now = trio.current_time()
+        now = self._now()
         if now >= self._deadline:
             self.interrupt(Refused(504, "TIMEOUT", f"The call is over its time limit of {self._timeout:g} s."))
             return
@@ -163,7 +164,7 @@ class Call:
             ledger.begin(self._entry)
         self._request.release()  # the source has its own copy
         self.has_begun = True
-        self._began = self._last_heard = trio.current_time()
+        self._began = self._last_heard = self._now()
         self._delivery.begin(self._upstream.reply)
         journal.trace(f"call {self._label} starts")
 
@@ -184,7 +185,7 @@ class Call:
         finally:
             self._catching_up = None
         if is_paused:
-            self._last_heard = trio.current_time()
+            self._last_heard = self._now()
             self._upstream.resume()
 
     def _encode_rest(self) -> None:
@@ -223,18 +224,18 @@ class Call:
         finish = self._finish or Finish.failed(explained(STREAM_FAILED))
         outcome: Outcome = "succeeded"
         code = None
+        reply = self._delivery.reply
         if finish is _CALLER_LEFT:
-            outcome = "cancelled"
+            outcome = "succeeded" if reply and reply.is_complete else "cancelled"
         elif failure := finish.reason.failure:
             outcome, code = "failed", failure.code
-        reply = self._delivery.reply
-        usage, cost, size = (reply.usage, reply.cost, reply.size) if reply else (None, None, 0)
+        usage, cost, size = (reply.usage, reply.cost, reply.text_size) if reply else (None, None, 0)
         if finish is not _CALLER_LEFT:
             self.provider.record(finish.reason.failure)
         failure = finish.reason.failure if code else None
         if self._entry:
             ledger.end(self._entry, Result(outcome, failure, self._first_token, usage, cost, size))
-        milliseconds = (trio.current_time() - self._began) * 1000
+        milliseconds = (self._now() - self._began) * 1000
         tokens = f", {usage.output_tokens} tokens out" if usage and usage.output_tokens is not None else ""
         journal.info(f"call {self._label} {outcome}{f' with {code}' if code else ''} in {milliseconds:.0f} ms{tokens}")
 

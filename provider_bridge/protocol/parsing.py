@@ -11,12 +11,19 @@ from provider_bridge.protocol.steps import Steps
 
 T = TypeVar("T")
 
+_MANY_VALUES = 300_000  # more take a noticeable time to decode
+_FIELDS: msgspec.json.Decoder[dict[str, msgspec.Raw]] = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_ITEMS: msgspec.json.Decoder[list[msgspec.Raw]] = msgspec.json.Decoder(list[msgspec.Raw])
+
 
 def parse(decoder: msgspec.json.Decoder[T], body: bytearray) -> Steps[T]:
     # Each test is cheaper than the next, and a value takes at least two bytes.
-    if len(body) > 2 * limits.JSON_VALUES and (yield from raw_json.most_values(body)) > limits.JSON_VALUES:
+    values = (yield from raw_json.most_values(body)) if len(body) > 2 * limits.JSON_VALUES else 0
+    if values > limits.JSON_VALUES:
         _check_structure((yield from raw_json.structure(body)))
     try:
+        if values > _MANY_VALUES:
+            yield from _check_lengths(body)
         return (yield from raw_json.decode(decoder, body))
     except (UnicodeDecodeError, msgspec.DecodeError, RecursionError) as error:
         raise refusal_of(error, "$") from None
@@ -51,6 +58,20 @@ def _check_structure(structure: bytes) -> None:
         raise too_deep("$")
     if structure.count(b",") + structure.count(b"[") > limits.JSON_VALUES:
         raise Refused(413, "REQUEST_TOO_LARGE", f"The request is over the limit of {limits.JSON_VALUES:,} JSON values.")
+
+
+def _check_lengths(body: bytearray) -> Steps[None]:
+    """Counting the items of the body's arrays is several times quicker than decoding them, which is one step."""
+    for name, value in (yield from raw_json.decode(_FIELDS, body)).items():
+        yield
+        limit = limits.TOOLS if name == "tools" else limits.MESSAGES
+        if len(value) > limit and memoryview(value)[0] == ord("[") and len(_ITEMS.decode(value)) > limit:
+            raise too_many(name, limit)
+    yield
+
+
+def too_many(field: str, limit: int) -> Refused:
+    return Refused(413, "REQUEST_TOO_LARGE", f"`$.{field[:100]}` is over the limit of {limit:,} items.")
 
 
 def too_deep(where: str) -> Refused:

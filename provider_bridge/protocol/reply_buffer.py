@@ -14,6 +14,16 @@ class ReplyBuffer:  # not an ABC, which would slow down each isinstance
         self.finish: Finish | None = None
         self.size = 0  # bytes of content so far
 
+    @property
+    def text_size(self) -> int:
+        """Bytes of text, reasoning and arguments, by which a call with no usage is estimated."""
+        return self.size
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether a caller that leaves now has had all of it, though the provider has yet to end its stream."""
+        return False
+
     def report_usage(self, usage: Usage | None) -> None:
         self.usage = usage or self.usage
 

@@ -5,7 +5,7 @@ from msgspec import Raw
 from provider_bridge.protocol import limits, raw_json
 from provider_bridge.protocol.blocks import Block, Image, Reasoning, Text, ToolCall, ToolResult
 from provider_bridge.protocol.failures import Refused, malformed
-from provider_bridge.protocol.parsing import too_deep
+from provider_bridge.protocol.parsing import too_deep, too_many
 from provider_bridge.protocol.requests import FromModel, FromPlugin, FromTool, NamedTool, RawMessage, RawRequest
 from provider_bridge.protocol.steps import BLOCKS_A_STEP, Steps
 
@@ -19,7 +19,7 @@ _LONG_FIELDS: dict[type, str] = {Text: "text", Reasoning: "text", Image: "data",
 
 def validate(request: RawRequest) -> Steps[None]:
     if len(request.messages) > limits.MESSAGES:
-        raise too_many_messages()
+        raise too_many("messages", limits.MESSAGES)
     names, weight = set(), 0
     for number, tool in enumerate(request.tools or ()):
         if tool.name in names:
@@ -40,10 +40,6 @@ def validate(request: RawRequest) -> Steps[None]:
         state = message.source.replay_state if type(message.source) is FromModel else None
         if state and (yield from raw_json.nests_deeper(state, limits.NESTING - _AROUND_REPLAY_STATE)):
             raise too_deep(f"$.messages[{number}].source.replayState")
-
-
-def too_many_messages() -> Refused:
-    return Refused(413, "REQUEST_TOO_LARGE", f"`$.messages` is over the limit of {limits.MESSAGES:,} messages.")
 
 
 def _check_schema(schema: Raw, where: str) -> Steps[None]:

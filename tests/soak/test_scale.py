@@ -5,6 +5,7 @@ import resource
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import trio
@@ -172,3 +173,34 @@ def test_hostile_input_is_refused_under_a_memory_cap(served):
         seconds[name] = round(time.perf_counter() - began, 2)
     print(f"\nseconds to refuse: {seconds}; peak {rss_mib(pid, 'VmHWM'):.0f} MiB")
     assert served.host.generate("Hello")["finish"] == "stop"
+
+
+@pytest.mark.parametrize("path", ["/generate", "/v1/chat/completions"])
+def test_large_requests_take_under_twice_their_size_and_give_it_back(served, endpoint, path):
+    count, pid, text = size(6, 12), served.process.pid, 'A line of a "long" file.\n' * 9
+    if path == "/generate":
+        body = request("", messages=[message(text)] * 45_000)
+    else:
+        body = {"model": "p/m", "stream": True, "messages": [{"role": "user", "content": text}] * 45_000}
+    data, before, all_held = http_request(path, body, "Connection: close"), rss_mib(pid), asyncio.Event()
+
+    async def respond(exchange):
+        if len(endpoint.requests) == count:
+            all_held.set()
+        await all_held.wait()
+        exchange.begin()
+        await exchange.send(event({"content": "a"}))
+        await exchange.finish()
+
+    def call(_):
+        with served.host.connect() as sock:
+            sock.sendall(data)
+            return sock.makefile("rb").read()
+
+    endpoint.respond = respond
+    with ThreadPoolExecutor(count) as pool:
+        assert all(b'"stop"' in reply for reply in pool.map(call, range(count)))
+    held, peak = count * len(data) / MIB, rss_mib(pid, "VmHWM") - before
+    eventually(lambda: rss_mib(pid) - before < 30)
+    print(f"\n{count} requests, {held:.0f} MiB in all, took {peak:.0f} MiB more at the peak")
+    assert peak < 2 * held

@@ -49,6 +49,7 @@ class ChatRelay(Relay):
 
     def __init__(self, incoming: IncomingRequest, model: Model) -> None:
         super().__init__(incoming, model, incoming.field(_CAPS[0], _COUNT) or incoming.field(_CAPS[1], _COUNT))
+        self.answers = max(incoming.field("n", _COUNT) or 1, 1)
         self._hides_usage = False
         self._counts: dict[str, Any] = {}
 
