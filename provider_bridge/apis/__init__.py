@@ -35,6 +35,7 @@ class Api(NamedTuple):
 
 # By the name that a route's `api` gives.
 APIS = {
+    "anthropic-messages": Api("anthropic", ("/v1/messages", "/v1/messages/count_tokens"), "anthropic-version"),
     "openai-completions": Api("openai_chat", ("/v1/chat/completions",)),
     "openai-responses": Api("openai_responses", ("/v1/responses",)),
     "ollama": Api("ollama", has_server=True),

@@ -1,0 +1,37 @@
+"""Token counts, which here do not overlap, just as in the bridge's own."""
+
+from typing import Any
+
+from provider_bridge.apis.openai_chat.types import count_at, merge_usage, read_cost
+from provider_bridge.protocol.chunks import Usage
+from provider_bridge.protocol.reply_buffer import ReplyBuffer
+
+_COUNTS = (
+    "input_tokens", "output_tokens", "total_tokens", "cache_read_input_tokens", "cache_creation_input_tokens",
+    "output_tokens_details.thinking_tokens",
+)  # fmt: skip
+
+
+def report_usage(reply: ReplyBuffer, so_far: dict[str, Any], stated: object) -> None:
+    """The counts in `message_delta` are totals, and replace those in `message_start`."""
+    if isinstance(stated, dict):
+        if stated.get("cache_read_input_tokens") or stated.get("cache_creation_input_tokens"):
+            # A gateway's first count may be the whole prompt, and this one may then rightly be zero.
+            so_far["input_tokens"] = so_far.get("input_tokens") if stated.get("input_tokens") is None else 0
+        counts = [count_at(merge_usage(so_far, stated), name) for name in _COUNTS]
+        reply.report_usage(Usage(*counts) if any(counts) else None)
+        reply.cost = read_cost(so_far)
+
+
+def usage_fields(usage: Usage | None) -> dict[str, Any]:
+    """Clients add these up, so an unknown count is zero."""
+    usage = usage or Usage()
+    fields: dict[str, Any] = {
+        "input_tokens": usage.input_tokens or 0,
+        "cache_creation_input_tokens": usage.cache_write_tokens or 0,
+        "cache_read_input_tokens": usage.cache_read_tokens or 0,
+        "output_tokens": usage.output_tokens or 0,
+    }
+    if usage.reasoning_tokens:
+        fields["output_tokens_details"] = {"thinking_tokens": usage.reasoning_tokens}
+    return fields
