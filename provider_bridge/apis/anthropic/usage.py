@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from provider_bridge.apis.openai_chat.types import count_at, merge_usage, read_cost
+from provider_bridge.apis.counts import count_at, merge_usage, read_cost
 from provider_bridge.protocol.chunks import Usage
 from provider_bridge.protocol.reply_buffer import ReplyBuffer
 

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from provider_bridge.apis import provider_errors
+from provider_bridge.apis.counts import merge_usage, read_cost, read_usage
 from provider_bridge.apis.lenient import QUICK_ERRORS
 from provider_bridge.apis.openai_chat.reasoning_details import joined_details
 from provider_bridge.apis.openai_chat.tool_calls import ToolCalls
@@ -16,9 +17,6 @@ from provider_bridge.apis.openai_chat.types import (
     Event,
     decode_leniently,
     decode_quickly,
-    merge_usage,
-    read_cost,
-    read_usage,
 )
 from provider_bridge.apis.sse import EventReader, payload_of
 from provider_bridge.apis.think_tags import Piece, ThinkTags

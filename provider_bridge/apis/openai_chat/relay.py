@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Raw
 
 from provider_bridge.apis import ProviderRequest, replay
+from provider_bridge.apis.counts import merge_usage, read_cost, read_usage
 from provider_bridge.apis.errors import ApiError
 from provider_bridge.apis.history import fitting_call_id
 from provider_bridge.apis.incoming import NULL, IncomingRequest
@@ -15,7 +16,6 @@ from provider_bridge.apis.openai_chat.messages import ACCEPTED_IDS
 from provider_bridge.apis.openai_chat.options import ChatCompat
 from provider_bridge.apis.openai_chat.request_body import routing_fields
 from provider_bridge.apis.openai_chat.thinking import thinking_fields
-from provider_bridge.apis.openai_chat.types import merge_usage, read_cost, read_usage
 from provider_bridge.apis.relay import DONE, Event, Relay
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.protocol.catalog import Model

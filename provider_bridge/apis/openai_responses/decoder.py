@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from provider_bridge.apis import provider_errors
+from provider_bridge.apis.counts import read_cost, read_usage
 from provider_bridge.apis.lenient import QUICK_ERRORS
-from provider_bridge.apis.openai_chat.types import read_cost, read_usage
 from provider_bridge.apis.openai_responses.output import BLOCK_TYPES, Item, Output
 from provider_bridge.apis.openai_responses.types import Event, OutputItem, Response, decode_leniently, decode_quickly
 from provider_bridge.apis.sse import EventReader, payload_of

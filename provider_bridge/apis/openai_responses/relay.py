@@ -7,10 +7,10 @@ import msgspec
 from msgspec import Raw
 
 from provider_bridge.apis import ProviderRequest, replay
+from provider_bridge.apis.counts import read_cost, read_usage
 from provider_bridge.apis.errors import ApiError
 from provider_bridge.apis.history import fitting_call_id
 from provider_bridge.apis.incoming import NULL, IncomingRequest
-from provider_bridge.apis.openai_chat.types import read_cost, read_usage
 from provider_bridge.apis.openai_responses.decoder import LAST_EVENTS
 from provider_bridge.apis.openai_responses.events import ID_MARK, Events
 from provider_bridge.apis.openai_responses.item_writer import ACCEPTED_CALL_IDS
