@@ -153,6 +153,8 @@ class Relay(ReplyBuffer):
         self.size += len(data)
 
     def _keep_error(self, error: Any) -> None:
+        if isinstance(error, dict) and "message" not in error:  # an event named `error` may have its own wrapper
+            error = error.get("error")
         if isinstance(error, dict) and isinstance(error.get("message"), str):
             text = whole_characters(json.dumps(error, ensure_ascii=False))
             self.stated_error = _decoded(without_secrets(text, self.secrets).encode())

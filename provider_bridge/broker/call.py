@@ -230,7 +230,7 @@ class Call:
         elif failure := finish.reason.failure:
             outcome, code = "failed", failure.code
         usage, cost, size = (reply.usage, reply.cost, reply.text_size) if reply else (None, None, 0)
-        if finish is not _CALLER_LEFT:
+        if finish is not _CALLER_LEFT and self._entry:  # a route may lack an operation that generates nothing
             self.provider.record(finish.reason.failure)
         failure = finish.reason.failure if code else None
         if self._entry:

@@ -71,7 +71,7 @@ def test_a_broken_config_file_hides_only_what_depends_on_it(installed, manager):
 
 
 def test_faults_in_the_settings(bridge, endpoint):
-    bridge.configure({"p": route(endpoint.url, api="anthropic-messages")}, colour="blue")
+    bridge.configure({"p": route(endpoint.url, api="bedrock-converse-stream")}, colour="blue")
     bridge.env |= {"LIBRE_CORDIS_ENABLED": "no", "LIBRE_DSH_PROVIDER_SOCKET": ""}
     report = Report(bridge)
     assert report.names("provider:p", "Skipped")

@@ -108,7 +108,7 @@ def test_a_pin_that_only_the_daemon_has(bridge, cli):
 
 
 def test_a_skipped_route_shows_at_start_up_and_in_health(bridge, endpoint):
-    bridge.configure({"p": route(endpoint.url), "q": route(endpoint.url, api="anthropic-messages")}).start()
+    bridge.configure({"p": route(endpoint.url), "q": route(endpoint.url, api="bedrock-converse-stream")}).start()
     assert bridge.model_ids() == ["p/m"]
     assert "through DSH" in bridge.services()["provider:q"].detail
     assert "through DSH" in bridge.log

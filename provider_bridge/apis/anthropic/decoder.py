@@ -21,6 +21,7 @@ from provider_bridge.protocol.reply_writer import OpenBlock, ReplyWriter
 _NATURAL_ENDS = ("end_turn", "tool_use", "stop_sequence", "stop", "tool_calls")
 _CUT_OFF = ("max_tokens", "model_context_window_exceeded", "pause_turn", "length")
 _FAILURES = {"refusal": "CONTENT_FILTER", "sensitive": "CONTENT_FILTER", "error": "SERVER"}
+_OVERLOADED = 529
 _DELTA_START = b"event: content_block_delta\ndata:"
 
 
@@ -121,7 +122,10 @@ class MessagesDecoder:
             report_usage(self._reply, self._usage, stated)
         if event.error or event.type == "error":
             error = {"error": event.error, "message": event.message if isinstance(event.message, str) else None}
-            raise CallFailed(provider_errors.from_event(error, self._reply.secrets))
+            failure = provider_errors.from_event(error, self._reply.secrets)
+            if "overloaded_error" in str(event.error):  # callers wait longer for this than for other errors
+                failure.status = _OVERLOADED
+            raise CallFailed(failure)
         if event.content_block:
             self._start(event.index, event.content_block)
         elif event.type == "message_stop":
