@@ -2,14 +2,11 @@
 
 import base64
 import hashlib
-import json
 import re
-from contextlib import suppress
 
 import msgspec
 
 from provider_bridge.protocol import raw_json
-from provider_bridge.protocol.records import whole_characters
 
 _SYSTEM_START, _SYSTEM_END = msgspec.Raw(rb'"<system>\n"'), msgspec.Raw(rb'"\n</system>"')
 _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
@@ -23,19 +20,6 @@ def fitting_call_id(call_id: str, accepted: str) -> str:
     if re.fullmatch(accepted, call_id):
         return call_id
     return base64.b32encode(hashlib.sha256(call_id.encode()).digest())[:9].decode()
-
-
-def arguments_object(arguments: str) -> object:
-    """A tool call's arguments for an API that takes only an object. Anything else is kept as text inside one."""
-    if not (text := arguments.strip()):
-        return {}
-    if text.startswith("{"):
-        with suppress(msgspec.DecodeError, RecursionError):
-            return msgspec.json.decode(text, type=msgspec.Raw)
-        with suppress(ValueError, RecursionError):  # a line break inside a string, or half a character
-            value = json.loads(text, strict=False)
-            return msgspec.Raw(whole_characters(json.dumps(value, ensure_ascii=False, allow_nan=False)))
-    return {"INVALID_JSON": arguments}
 
 
 def marked_as_system(text: msgspec.Raw) -> msgspec.Raw:

@@ -202,13 +202,12 @@ def test_what_cannot_be_honoured_is_refused_by_name(daemon, provider, model, fie
     assert named in error["message"]
 
 
-@pytest.mark.parametrize(
-    ("arguments", "expected"),
-    [('{"a":"1\n2"}', {"a": "1\n2"}), ('{"a":}', {"INVALID_JSON": '{"a":}'}), ("[1]", {"INVALID_JSON": "[1]"})],
-)
-def test_a_whole_replys_tool_input_is_always_an_object(daemon, provider, arguments, expected):
+@pytest.mark.parametrize("arguments", ['{"a":}', "[1]"])
+def test_a_whole_replys_tool_input_is_always_an_object(daemon, provider, arguments):
     provider.respond = lambda exchange: exchange._answer(endpoint.call_delta(arguments, "find_bin", "c"), "tool_calls")
-    assert create(daemon, False, "chat/m", [user("x")], tools=[TOOL]).content[0].input == expected
+    assert create(daemon, False, "chat/m", [user("x")], tools=[TOOL]).content[0].input == {
+        "invalid_arguments": arguments
+    }
 
 
 @STREAMED

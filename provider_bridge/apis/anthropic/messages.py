@@ -115,8 +115,7 @@ class _Writer:
         self._call_count += 1
         unique = f"{call.id}_{self._call_count}" if call.id in self._sent_ids else call.id
         self._sent_ids[call.id] = sent_id = fitting_call_id(unique, ACCEPTED_IDS)
-        arguments = arguments_object(msgspec.json.decode(call.arguments))
-        return {"type": "tool_use", "id": sent_id, "name": call.name, "input": arguments}
+        return {"type": "tool_use", "id": sent_id, "name": call.name, "input": arguments_object(call.arguments)}
 
     def _thoughts(self, message: RawMessage) -> list[_Thought]:
         source, request = message.source, self._request
