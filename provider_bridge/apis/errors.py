@@ -7,6 +7,8 @@ from provider_bridge.protocol.failures import UNAVAILABLE, Failure, Refused
 
 OVERFLOW = "CONTEXT_WINDOW_EXCEEDED"
 
+_CODEX_WAIT_MS = 5000
+
 # The status for a code, then any others that the provider's own status may be. The rest are 502.
 _STATUSES = {
     OVERFLOW: (400,),
@@ -55,9 +57,8 @@ def failure_error(failure: Failure, stated: Mapping[str, Any]) -> ApiError:
     )
 
 
-def belongs_in_stream(error: ApiError, headers: Mapping[bytes, bytes]) -> bool:
-    """Codex compacts and waits only for a failure inside a stream. As a status, either one just ends its turn."""
-    return error.code in (OVERFLOW, "RATE_LIMIT") and (
-        # An editor that embeds it sends its own name as the originator.
-        headers.get(b"originator", b"").startswith(b"codex") or any(name.startswith(b"x-codex-") for name in headers)
-    )
+def wait_ms(error: ApiError, headers: Mapping[bytes, bytes]) -> int | None:
+    """What a caller with these headers is told to wait. Codex gives up at a rate limit that states no wait."""
+    if error.retry_after_ms or error.code != "RATE_LIMIT":
+        return error.retry_after_ms
+    return _CODEX_WAIT_MS if any(name.startswith(b"x-codex-") for name in headers) else None

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from provider_bridge.apis import Encoder, Inbound
-from provider_bridge.apis.errors import ApiError, belongs_in_stream, failure_error
+from provider_bridge.apis.errors import ApiError, failure_error, wait_ms
 from provider_bridge.apis.relay import Relay
 from provider_bridge.protocol.assembling import Assembler
 from provider_bridge.protocol.chunks import Finish
@@ -21,8 +21,8 @@ from provider_bridge.server.http_responses import header_lines, json_response, s
 
 def error_response(http: HttpRequest, api: Inbound, error: ApiError, headers: Mapping[str, str]) -> bytes:
     fields = {**headers, "x-bridge-code": error.code}
-    if error.retry_after_ms:
-        fields |= {"retry-after": str(-(-error.retry_after_ms // 1000)), "retry-after-ms": str(error.retry_after_ms)}
+    if wait := wait_ms(error, http.headers):
+        fields |= {"retry-after": str(-(-wait // 1000)), "retry-after-ms": str(wait)}
     if error.request_id:
         fields |= {"x-request-id": error.request_id, "request-id": error.request_id}
     if error.is_final:
@@ -31,11 +31,10 @@ def error_response(http: HttpRequest, api: Inbound, error: ApiError, headers: Ma
 
 
 class _ApiResponder(ABC):
-    def __init__(self, http: HttpRequest, api: Inbound, headers: Mapping[str, str], is_streamed: bool) -> None:
+    def __init__(self, http: HttpRequest, api: Inbound, headers: Mapping[str, str]) -> None:
         self._http = http
         self._api = api
         self._headers = headers
-        self._is_streamed = is_streamed
         self._is_streaming = False
 
     def begin(self, reply: Any) -> bytes:
@@ -52,7 +51,7 @@ class _ApiResponder(ABC):
         if not finish.reason.failure:
             return self._succeed(finish)
         error = failure_error(finish.reason.failure, self._stated_error())
-        if self._is_streaming or (self._is_streamed and belongs_in_stream(error, self._http.headers)):
+        if self._is_streaming:
             return self._stream_last(self._error_event(error))
         return error_response(self._http, self._api, error, self._headers)
 
@@ -83,11 +82,11 @@ class _ApiResponder(ABC):
 
 class RelayResponder(_ApiResponder):
     def __init__(self, http: HttpRequest, api: Inbound, relay: Relay) -> None:
-        super().__init__(http, api, relay.headers, relay.incoming.is_streamed)
+        super().__init__(http, api, relay.headers)
         self._relay = relay
 
     def flush(self) -> bytes:
-        return self._stream(self._relay.take()) if self._is_streamed else b""
+        return self._stream(self._relay.take()) if self._relay.incoming.is_streamed else b""
 
     def _succeed(self, finish: Finish) -> bytes:
         return self._stream_last(b"") if self._is_streaming else self._whole(self._relay.take())
@@ -105,7 +104,7 @@ class TranslatingResponder(_ApiResponder):
     def __init__(
         self, http: HttpRequest, api: Inbound, headers: Mapping[str, str], encoder: Encoder, is_streamed: bool
     ) -> None:
-        super().__init__(http, api, headers, is_streamed)
+        super().__init__(http, api, headers)
         self._encoder = encoder
         self._blocks = Sequence(encoder) if is_streamed else Assembler()
         self._start = encoder.start() if is_streamed else b""
