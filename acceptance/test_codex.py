@@ -14,7 +14,7 @@ NOTE = "The bolts are in bin 7."
 READ_NOTE = {"cmd": "cat note.txt"}
 CHAT, RELAYED, THROUGH_DSH = "chat/m", "relayed/m", f"{DEEPSEEK}/{FLASH}"
 CODE_MODE = "chat/gpt-6.3-astra"  # for a model that it knows, Codex has one custom tool that runs the others
-EVERY_ROUTE = pytest.mark.parametrize("model", [CHAT, RELAYED, THROUGH_DSH])
+WAIT = {"retry-after": "2"}
 
 
 @pytest.fixture
@@ -59,6 +59,16 @@ def test_codex_finishes_a_task_with_a_tool_call(run_codex, bridge, endpoint):
     eventually(lambda: bridge.log.count(" succeeded in ") == 2)
 
 
+@pytest.mark.parametrize("model", ["pi/m"])
+def test_reasoning_with_no_summary_goes_back_through_dsh(run_codex, endpoint):
+    output = [responses.REASONING | {"summary": []}, responses.function_call("exec_command", READ_NOTE)]
+    endpoint.respond = lambda exchange: (
+        read_the_note(exchange) if endpoint.requests[1:] else responses.answer(exchange, output)
+    )
+    done = run_codex("Read note.txt.")
+    assert (done.returncode, NOTE in done.stdout) == (0, True), done.stderr
+
+
 @pytest.mark.parametrize("model", [CODE_MODE])
 def test_codex_runs_a_custom_tool(run_codex, endpoint):
     code = 'text((await tools.exec_command({cmd: "cat note.txt"})).output)'
@@ -74,7 +84,7 @@ def test_codex_runs_a_tool_in_a_namespace(run_codex, endpoint):
     assert (done.returncode, '"goal":null' in done.stdout) == (0, True), done.stderr
 
 
-@EVERY_ROUTE
+@pytest.mark.parametrize("model", [CHAT, RELAYED, THROUGH_DSH])
 def test_codex_compacts_after_overflow(run_codex, endpoint):
     error = {"message": "This model's maximum context length is 4096 tokens."}
     endpoint.respond = lambda exchange: exchange.reply(400, {"error": error})
@@ -87,15 +97,15 @@ def test_codex_compacts_after_overflow(run_codex, endpoint):
     assert b"A short summary." in endpoint.requests[-1].body
 
 
-@EVERY_ROUTE
-def test_codex_waits_out_a_rate_limit(run_codex, endpoint):
+@pytest.mark.parametrize(("model", "headers"), [(CHAT, WAIT), (RELAYED, WAIT), (THROUGH_DSH, WAIT), (CHAT, {})])
+def test_codex_waits_out_a_rate_limit(run_codex, endpoint, headers):
     times = []
 
     def respond(exchange):
         times.append(time.monotonic())
         if len(times) > 1:
             return say(exchange, "At last.")
-        return exchange.reply(429, {"error": {"message": "Not now."}}, {"retry-after": "2"})
+        return exchange.reply(429, {"error": {"message": "Not now."}}, headers)
 
     endpoint.respond = respond
     done = run_codex("Hello.")

@@ -108,9 +108,9 @@ def is_empty(string: msgspec.Raw) -> bool:
     return len(string) <= len('""')
 
 
-def with_messages(fields: object, slices: Iterable[Sequence[object]]) -> Steps[Pieces]:
-    """The JSON object `fields`, with the slices added as one array, `messages`."""
-    pieces: Pieces = [memoryview(encode(fields))[:-1], b',"messages":[']
+def with_messages(fields: object, slices: Iterable[Sequence[object]], name: bytes = b"messages") -> Steps[Pieces]:
+    """The JSON object `fields`, with the slices added as one array, `name`."""
+    pieces: Pieces = [memoryview(encode(fields))[:-1], b',"%s":[' % name]
     for number, messages in enumerate(slices):
         pieces += (b"," if number else b"", memoryview(encode(messages))[1:-1])
         yield

@@ -6,9 +6,14 @@ from itertools import count
 
 import openai
 import pytest
+from msgspec import Raw
 from openai.types.responses import Response, ResponseStreamEvent
 from pydantic import TypeAdapter
 
+from provider_bridge.apis.conversation import Conversation
+from provider_bridge.protocol.blocks import Text, ToolCall
+from provider_bridge.protocol.catalog import Model
+from provider_bridge.protocol.requests import FromModel
 from tests.apis.conftest import KEY
 from tests.support import responses
 from tests.support.bridge import eventually
@@ -30,7 +35,7 @@ BOTH = pytest.mark.parametrize("model", ["relayed/m", "translated/m"])
 STREAMED_OR_NOT = pytest.mark.parametrize("is_streamed", [True, False])
 TOOLS = [{"type": "function", "name": "find_bin", "parameters": {"type": "object"}}]
 IMAGE = {"type": "input_image", "image_url": "data:image/png;base64,AAAA", "detail": "low"}
-CODEX = {"originator": "codex_exec"}
+CODEX = {"x-codex-window-id": "1"}
 EVENT = TypeAdapter(ResponseStreamEvent)
 
 
@@ -306,7 +311,7 @@ def test_a_relay_changes_only_the_model_and_the_key_and_still_records_usage(daem
     # Codex hangs up at the last event.
     with openai_client(daemon).responses.create(model="relayed/m", input="hang", stream=True) as streamed:
         next(sent for sent in streamed if sent.type == "response.completed")
-    eventually(lambda: daemon.log.count("4321 tokens out") == 2)
+    assert eventually(lambda: re.findall(r"(\w+) in \d+ ms, 4321 tokens out", daemon.log)[1:]) == ["succeeded"]
 
 
 def test_a_relay_applies_the_routes_settings(daemon, provider):
@@ -341,15 +346,32 @@ def test_a_providers_refusal_is_a_real_status(daemon, provider, model, is_stream
 
 
 @BOTH
+def test_codex_alone_is_given_a_wait_that_the_provider_did_not_state(daemon, provider, model):
+    provider.respond = lambda exchange: exchange.reply(429, {"error": {"message": "Not now."}})
+    replies = [post(daemon, model, headers=headers, stream=True) for headers in (CODEX, {})]
+    assert [(reply.status_code, reply.headers.get("retry-after")) for reply in replies] == [(429, "5"), (429, None)]
+
+
+@BOTH
+def test_a_rate_limit_mid_stream_has_its_wait_in_the_words_that_codex_reads(daemon, provider, model):
+    error = {"code": "rate_limit_exceeded", "message": "Retry after 7 seconds."}
+    provider.respond = lambda exchange: answer(exchange, [message("half")], "failed", error=error)
+    failed = events_of(post(daemon, model, stream=True).text)[-1]["response"]["error"]
+    assert (failed["code"], "try again in 7.000s" in failed["message"]) == ("rate_limit_exceeded", True)
+
+
 @pytest.mark.parametrize(
-    ("status", "said", "code"),
-    [(400, "The prompt is too long", "context_length_exceeded"), (429, "Not now", "rate_limit_exceeded")],
+    ("described", "sent"),
+    [
+        (["reasoning", "text", "reasoning", "tool-call"], ["Reasoning", "Text", "Reasoning", "ToolCall"]),
+        (["tool-call", "reasoning", "text"], ["Text", "ToolCall"]),
+    ],
 )
-def test_codex_gets_overflow_and_rate_limits_inside_a_stream(daemon, provider, model, status, said, code):
-    provider.respond = lambda exchange: exchange.reply(status, {"error": {"message": said}}, {"retry-after": "7"})
-    reply = post(daemon, model, headers=CODEX, stream=True)
-    error = events_of(reply.text)[-1]["response"]["error"]
-    assert (reply.status_code, error["code"], "try again in 7.000s" in error["message"]) == (200, code, True)
+def test_a_reply_goes_back_with_the_empty_blocks_that_dshs_replay_state_describes(described, sent):
+    conversation = Conversation(Model("p", "m", "m", "p"))
+    state = Raw(json.dumps({"blocks": [{"type": kind} for kind in described]}))
+    conversation.assistant([Text(Raw('"a"')), ToolCall("c1", "f", Raw('"{}"'))], FromModel("p", "m", state))
+    assert [type(block).__name__ for block in conversation.messages("$")[0].content] == sent
 
 
 FAILED = {"code": "server_error", "message": f"It broke for {KEY}."}

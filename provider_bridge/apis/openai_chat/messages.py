@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from provider_bridge.apis.conversation import data_url
 from provider_bridge.apis.history import fitting_call_id, marked_as_system
 from provider_bridge.apis.openai_chat.options import ChatCompat
 from provider_bridge.protocol import raw_json
@@ -151,7 +152,7 @@ def _content(blocks: list[Block[msgspec.Raw]]) -> msgspec.Raw | list[Fields]:
 
 
 def _image(image: Image[msgspec.Raw]) -> Fields:
-    url = raw_json.joined([msgspec.Raw(f'"data:{image.media_type};base64,"'), image.data])
+    url = data_url(image)
     return {"type": "image_url", "image_url": {"url": url, **({"detail": image.detail} if image.detail else {})}}
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from provider_bridge.apis.conversation import data_url
 from provider_bridge.apis.history import fitting_call_id, marked_as_system
 from provider_bridge.apis.openai_responses.options import ResponsesCompat
 from provider_bridge.protocol import raw_json
@@ -111,7 +112,6 @@ def _parts(blocks: list[Block[Raw]]) -> Iterator[Item]:
         if type(block) is ToolResult:
             yield from _parts(block.content)
         elif type(block) is Image:
-            url = raw_json.joined([Raw(f'"data:{block.media_type};base64,"'), block.data])
-            yield {"type": "input_image", "image_url": url, "detail": block.detail or "auto"}
+            yield {"type": "input_image", "image_url": data_url(block), "detail": block.detail or "auto"}
         elif type(block) is Text and not raw_json.is_empty(block.text):
             yield {"type": "input_text", "text": block.text}

@@ -49,7 +49,7 @@ class ResponsesRelay(Relay):
         if model.reasoning_efforts or not compat.supports_reasoning_summary:
             self._set_reasoning(fields, compat, model)
         marks = (_OUR_ID, replay.PREFIX_JSON, *(() if compat.supports_developer_role else (_DEVELOPER,)))
-        if not is_string(fields.get("input", NULL)) and any(mark in self.incoming.body for mark in marks):
+        if memoryview(fields.get("input", NULL))[0] == ord("[") and any(mark in self.incoming.body for mark in marks):
             fields["input"] = []
             for number, item in enumerate(self.incoming.field("input", _INPUT)):
                 if _rewrite_item(item, compat):

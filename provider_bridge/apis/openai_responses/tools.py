@@ -59,10 +59,13 @@ class Toolbox:
     def __init__(self, incoming: IncomingRequest) -> None:
         self._incoming = incoming
         self._tools: dict[str, Tool] = {}
+        self._by_own_name: dict[str, str] = {}  # a tool choice need not name the namespace
+        self._total = 0
         self.origins: dict[str, Origin] = {}  # by the function's name
 
     def add(self, tools: list[Declared], where: str, group: Declared | None = None) -> list[dict[str, object]]:
         """Returns those that the model gets, as a response lists them. A tool that is declared again is replaced."""
+        self._count(tools, where)
         kept = []
         for number, tool in enumerate(tools):
             if tool.type not in ("function", "custom", "namespace") or (group and tool.type == "namespace"):
@@ -95,15 +98,20 @@ class Toolbox:
             return tools or None, choice
         if choice.type != "allowed_tools":
             return tools or None, NamedTool(self._chosen(choice))
+        self._count(choice.tools or [], "$.tool_choice.tools")
         allowed = {self._chosen(tool) for tool in choice.tools or () if tool.name}
         return [tool for tool in tools if tool.name in allowed] or None, choice.mode
+
+    def _count(self, tools: list[Declared], where: str) -> None:
+        self._total += len(tools)
+        if self._total > limits.TOOLS:
+            raise invalid_at(where, f"Expected at most {limits.TOOLS:,} tools in the request")
 
     def _chosen(self, choice: Declared) -> str:
         if choice.type not in ("function", "custom") or not choice.name:
             raise cannot_honour("tool_choice", "the model's route has no built-in tools", "Name a function.")
         name = self.function_name(choice.name, choice.namespace)
-        in_a_namespace = (other for other, origin in self.origins.items() if origin.name == choice.name)
-        return name if name in self.origins or choice.namespace else next(in_a_namespace, name)
+        return name if name in self.origins or choice.namespace else self._by_own_name.get(choice.name, name)
 
     def _add_function(self, origin: Origin, tool: Declared, group: Declared | None) -> None:
         name = self.function_name(origin.name, origin.namespace)
@@ -114,8 +122,7 @@ class Toolbox:
         parameters = _FREE_TEXT if origin.is_custom else tool.parameters
         self._tools[name] = function_tool(name, "\n\n".join(filter(None, paragraphs)), parameters, tool.strict)
         self.origins[name] = origin
-        if len(self._tools) > limits.TOOLS:
-            raise invalid_at("$.tools", f"Expected at most {limits.TOOLS:,} tools")
+        self._by_own_name.setdefault(origin.name, name)
 
 
 def custom_arguments(text: Raw) -> Raw:
