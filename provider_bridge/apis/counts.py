@@ -13,21 +13,22 @@ def merge_usage(so_far: dict[str, Any], reported: dict[str, Any]) -> dict[str, A
 
 def read_usage(reported: Any) -> Usage | None:
     """Counts that do not overlap. OpenAI's prompt count includes the cached tokens."""
-    prompt = count_at(reported, "prompt_tokens", "input_tokens")
-    output = count_at(reported, "completion_tokens", "output_tokens")
+    counts = counts_in(reported)
+    prompt = _count(counts, "prompt_tokens", "input_tokens")
+    output = _count(counts, "completion_tokens", "output_tokens")
     if not prompt and not output:  # some servers fill in zeros when they did not count
         return None
-    total = count_at(reported, "total_tokens")
-    cache_read = count_at(
-        reported, "prompt_tokens_details.cached_tokens", "prompt_cache_hit_tokens", "cached_tokens",
+    total = _count(counts, "total_tokens")
+    cache_read = _count(
+        counts, "prompt_tokens_details.cached_tokens", "prompt_cache_hit_tokens", "cached_tokens",
         "cache_read_input_tokens", "input_tokens_details.cached_tokens",
     )  # fmt: skip
-    cache_write = count_at(
-        reported, "prompt_tokens_details.cache_write_tokens", "cache_creation_input_tokens",
+    cache_write = _count(
+        counts, "prompt_tokens_details.cache_write_tokens", "cache_creation_input_tokens",
         "input_tokens_details.cache_write_tokens",
     )  # fmt: skip
-    reasoning = count_at(
-        reported, "completion_tokens_details.reasoning_tokens", "reasoning_tokens",
+    reasoning = _count(
+        counts, "completion_tokens_details.reasoning_tokens", "reasoning_tokens",
         "output_tokens_details.reasoning_tokens",
     )  # fmt: skip
     cached = (cache_read or 0) + (cache_write or 0)
@@ -55,15 +56,21 @@ def read_cost(reported: Any) -> float | None:
     return float(sum(parts)) if all(type(part) in (int, float) and 0 <= part < 1e9 for part in parts) else None
 
 
-def count_at(reported: Any, *paths: str) -> int | None:
+def counts_in(reported: Any) -> dict[str, int]:
+    """Every count by its dotted path."""
+    counts = {}
+    for key, value in reported.items() if isinstance(reported, dict) else ():
+        if type(value) is dict:
+            counts |= {f"{key}.{inner}": int(count) for inner, count in value.items() if _is_count(count)}
+        elif _is_count(value):
+            counts[key] = int(value)
+    return counts
+
+
+def _count(counts: dict[str, int], *paths: str) -> int | None:
     """The first count that is more than zero, else zero if one says so."""
-    found = None
-    for path in paths:
-        value = reported
-        for key in path.split("."):
-            value = value.get(key) if isinstance(value, dict) else None
-        if type(value) in (int, float) and 0 <= value < 2**50:
-            found = int(value)
-            if found:
-                break
-    return found
+    return None if counts.keys().isdisjoint(paths) else next(filter(None, map(counts.get, paths)), 0)
+
+
+def _is_count(value: Any) -> bool:
+    return type(value) in (int, float) and 0 <= value < 2**50

@@ -6,6 +6,7 @@ Most events are never decoded. Only those that hold one of the API's markers are
 import json
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -27,6 +28,7 @@ Event = dict[str, Any]
 
 DONE: Event = {"done": True}  # stands for `data: [DONE]`
 
+_NEAR_THE_END = repeat(-16 * 1024)
 _NEWLINE = ord("\n")
 _WIRE_BYTES_PER_BYTE = 25  # an event holds about one token, in 100 bytes or more
 _MERGED_BYTES = 4096
@@ -37,6 +39,7 @@ class Relay(ReplyBuffer):
     """To the broker it is a request, and to the route both the decoder and the reply. Each API has a subclass."""
 
     markers: tuple[bytes, ...]
+    closing_markers: tuple[bytes, ...] = ()  # little follows their events, so only the end of a batch is searched
     instance_id = purpose = None
     is_billed = True  # False keeps it out of the ledger and the budgets
     has_finish_reason = False
@@ -106,7 +109,7 @@ class Relay(ReplyBuffer):
             return
         if not self.size and (not self.incoming.is_streamed or self._reader.first_byte == b"<"):
             raise CallFailed(explained("MALFORMED_RESPONSE"))
-        found = [*map(events.find, self.markers)]
+        found = [*map(events.find, self.markers), *map(events.find, self.closing_markers, _NEAR_THE_END)]
         if max(found) < 0:
             self._output.append(events)
             self.size += len(events)
@@ -144,8 +147,9 @@ class Relay(ReplyBuffer):
         return b"".join(output)
 
     def _watch_each(self, events: bytes) -> None:
+        markers = self.markers + self.closing_markers
         for event in events.split(b"\n\n")[:-1]:
-            if not self.finish and (max(map(event.find, self.markers)) < 0 or self.watch(_event(event))):
+            if not self.finish and (max(map(event.find, markers)) < 0 or self.watch(_event(event))):
                 self._pass(event + b"\n\n")
 
     def _pass(self, data: bytes) -> None:

@@ -91,8 +91,9 @@ class Broker:
         model = provider.models[request.model]
         entry = None
         if not isinstance(request, Relay) or request.is_billed:
-            size = lease.request_bytes
-            entry = self._ledger.entry(model, provider.vendor, request.purpose, caller.app, size, request.max_tokens)
+            size, most = lease.request_bytes, request.max_tokens
+            entry = self._ledger.entry(model, provider.vendor, request.purpose, caller.app, size, most)
+            entry.most_output *= request.answers if isinstance(request, Relay) else 1
         call = Call(request, provider, Delivery(caller, responder, lease), entry)
         self._calls.add(call)
         try:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from provider_bridge.apis.counts import count_at, merge_usage, read_cost
+from provider_bridge.apis.counts import counts_in, merge_usage, read_cost
 from provider_bridge.protocol.chunks import Usage
 from provider_bridge.protocol.reply_buffer import ReplyBuffer
 
@@ -18,7 +18,7 @@ def report_usage(reply: ReplyBuffer, so_far: dict[str, Any], stated: object) -> 
         if stated.get("cache_read_input_tokens") or stated.get("cache_creation_input_tokens"):
             # A gateway's first count may be the whole prompt, and this one may then rightly be zero.
             so_far["input_tokens"] = so_far.get("input_tokens") if stated.get("input_tokens") is None else 0
-        counts = [count_at(merge_usage(so_far, stated), name) for name in _COUNTS]
+        counts = [*map(counts_in(merge_usage(so_far, stated)).get, _COUNTS)]
         reply.report_usage(Usage(*counts) if any(counts) else None)
         reply.cost = read_cost(so_far)
 

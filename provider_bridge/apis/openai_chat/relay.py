@@ -34,6 +34,7 @@ _OBJECT: msgspec.json.Decoder[dict[str, Any] | None] = msgspec.json.Decoder(dict
 _COUNT: msgspec.json.Decoder[int | None] = msgspec.json.Decoder(int | None)
 _TEXT: msgspec.json.Decoder[str | None] = msgspec.json.Decoder(str | None)
 _MESSAGES = msgspec.json.Decoder(list[dict[str, Raw]])
+_MOST_ANSWERS = 1000
 _CAPS = ("max_completion_tokens", "max_tokens")
 _THINKING = ("thinking", "reasoning", "enable_thinking", "chat_template_kwargs")
 _DEVELOPER, _ASSISTANT = Raw(b'"developer"'), Raw(b'"assistant"')
@@ -45,11 +46,12 @@ def wants_usage(incoming: IncomingRequest) -> bool:
 
 class ChatRelay(Relay):
     # Inside a string a quote has a backslash before it, so the model's text rarely holds these.
-    markers = (b"[DONE]", b'_reason":"', b'_reason": "', b'_tokens"', b"error")
+    markers = (b'_tokens"', b"error")
+    closing_markers = (b"[DONE]", b'_reason":"', b'_reason": "')
 
     def __init__(self, incoming: IncomingRequest, model: Model) -> None:
         super().__init__(incoming, model, incoming.field(_CAPS[0], _COUNT) or incoming.field(_CAPS[1], _COUNT))
-        self.answers = max(incoming.field("n", _COUNT) or 1, 1)
+        self.answers = min(max(incoming.field("n", _COUNT) or 1, 1), _MOST_ANSWERS)
         self._hides_usage = False
         self._counts: dict[str, Any] = {}
 

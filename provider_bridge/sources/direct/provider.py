@@ -1,5 +1,7 @@
 """One direct route, as the broker sees it."""
 
+from functools import cached_property
+
 from provider_bridge import apis
 from provider_bridge.apis.relay import Relay
 from provider_bridge.apis.routes import Route, RouteModel
@@ -33,15 +35,19 @@ class DirectProvider(Provider):
         self._keys = live.keys
         self._live = live
 
+    @cached_property
+    def _endpoint(self) -> Endpoint:
+        return Endpoint(self._route, self._keys)
+
     async def prepare(self, request: RawRequest) -> UpstreamStream:
         api = apis.outbound(self._route.api)
         encoded = await in_turns(api.encode(request, self._route, self._models[request.model]))
-        endpoint = Endpoint(self._route, self._keys)
+        endpoint = self._endpoint
         reply = ReplyWriter(endpoint.secrets())
         return DirectStream(self._live.transport, endpoint, encoded, api.decoder(request, reply), reply)
 
     async def prepare_relay(self, relay: Relay) -> UpstreamStream:
-        endpoint = Endpoint(self._route, self._keys)
+        endpoint = self._endpoint
         encoded = await in_turns(relay.encode(self._route, self._models[relay.model], endpoint.secrets()))
         return DirectStream(self._live.transport, endpoint, encoded, relay, relay)
 

@@ -5,7 +5,7 @@ import re
 import zlib
 from collections import deque
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import compress
 
 import pycurl
@@ -28,6 +28,11 @@ _CURL_EVENTS = {
     WRITE: pycurl.CSELECT_OUT,
     READ | WRITE: pycurl.CSELECT_IN | pycurl.CSELECT_OUT,
 }
+
+
+@cache
+def _header_pattern(prefixes: bytes) -> re.Pattern[bytes]:
+    return re.compile(rb"\n((?:%s)[\w-]*):([^\r\n]*)" % prefixes, re.IGNORECASE)
 
 
 class Transfer:
@@ -56,7 +61,7 @@ class Transfer:
 
     def headers(self, prefixes: bytes = b"") -> dict[str, str]:
         """Those of the response, or only those that start as the regular expression `prefixes` says."""
-        found = re.findall(rb"(?i)\n((?:%s)[\w-]*):([^\r\n]*)" % prefixes, self.handle.head)
+        found = _header_pattern(prefixes).findall(self.handle.head)
         return {name.decode().lower(): value.decode("latin-1").strip() for name, value in found}
 
     def pause(self) -> None:
