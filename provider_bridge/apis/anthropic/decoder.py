@@ -21,6 +21,10 @@ from provider_bridge.protocol.reply_writer import OpenBlock, ReplyWriter
 _NATURAL_ENDS = ("end_turn", "tool_use", "stop_sequence", "stop", "tool_calls")
 _CUT_OFF = ("max_tokens", "model_context_window_exceeded", "pause_turn", "length")
 _FAILURES = {"refusal": "CONTENT_FILTER", "sensitive": "CONTENT_FILTER", "error": "SERVER"}
+_EVENTS = (
+    None, "message", "message_start", "message_delta", "message_stop", "content_block_start", "content_block_delta",
+    "error",
+)  # fmt: skip
 _OVERLOADED = 529
 _DELTA_START = b"event: content_block_delta\ndata:"
 
@@ -56,7 +60,16 @@ class _Event(msgspec.Struct, gc=False):
 
 
 _decode_quickly = msgspec.json.Decoder(_Event).decode
-_decode_leniently = lenient_decoder(_Event)
+_decode_objects = lenient_decoder(dict[str, Any])
+
+
+def _decode_leniently(payload: bytes) -> list[_Event]:
+    """A newer kind of event may use a key in another way, so it is passed over."""
+    known = [fields for fields in _decode_objects(payload) if fields.get("type") in _EVENTS or "error" in fields]
+    try:
+        return msgspec.convert(known, list[_Event])
+    except msgspec.ValidationError:
+        raise CallFailed(explained("MALFORMED_RESPONSE")) from None
 
 
 class _Block:

@@ -88,18 +88,18 @@ class MessageReader:
                 self._conversation.system([block])
         last_user = next((at for at in reversed(range(len(messages))) if messages[at].role == "user"), 0)
         for number, message in enumerate(messages):
-            where = f"$.messages[{number}].content"
-            blocks = self._blocks(message.content, where)
-            if message.role == "assistant":
-                self._assistant(blocks, where)
-            else:
-                if self._said:
-                    self._conversation.assistant(self._said, self._replayed)
+            role, content = message.role, message.content
+            if role != "assistant" and self._said:
+                self._conversation.assistant(self._said, self._replayed)
                 self._said, self._replayed = [], None
-                if message.role == "user":
-                    self._user(blocks, where)
+            if role != "system" and is_string(content) and not is_empty(content):
+                self._weight += 2
+                if role == "user":
+                    self._conversation.user([Text(content)])
                 else:
-                    self._system(message, blocks, where, is_past=number < last_user)
+                    self._said.append(Text(content))
+            else:
+                self._message(message, f"$.messages[{number}].content", is_past=number < last_user)
             if self._weight >= BLOCKS_A_STEP:
                 self._weight = 0
                 yield
@@ -108,9 +108,18 @@ class MessageReader:
             raise cannot_honour(f"messages[{len(messages) - 1}]", RELAYED_ONLY, way_round)
         return self._conversation.messages("$.messages")
 
+    def _message(self, message: StatedMessage, where: str, is_past: bool) -> None:
+        blocks = self._blocks(message.content, where)
+        if message.role == "assistant":
+            self._assistant(blocks, where)
+        elif message.role == "user":
+            self._user(blocks, where)
+        else:
+            self._system(message, blocks, where, is_past)
+
     def _blocks(self, content: Raw, where: str) -> list[StatedBlock]:
         if is_string(content):
-            self._weight += 2
+            self._weight += 1
             return [StatedBlock("text", content)]
         blocks: list[StatedBlock] = parse_part(_BLOCKS, content, where) if is_given(content) else []
         self._weight += 1 + len(blocks)
@@ -143,8 +152,10 @@ class MessageReader:
             raise invalid_at(where, "A tool result needs `tool_use_id`")
         if block.status == "running":
             raise cannot_honour(f"{where[2:]}.status", RELAYED_ONLY, "Send the result once the tool has finished.")
-        content = self._content(self._blocks(block.content, f"{where}.content"), f"{where}.content")
-        self._conversation.tool_result(block.tool_use_id, _spaced(content), block.is_error or block.status == "failed")
+        content: Blocks = [Text(block.content)]
+        if not is_string(block.content):
+            content = _spaced(self._content(self._blocks(block.content, f"{where}.content"), f"{where}.content"))
+        self._conversation.tool_result(block.tool_use_id, content, block.is_error or block.status == "failed")
 
     def _assistant(self, blocks: list[StatedBlock], where: str) -> None:
         for number, block in enumerate(blocks):
