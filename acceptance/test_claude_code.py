@@ -67,7 +67,13 @@ def test_a_task_on_a_relayed_route(bridge, endpoint, ask):
 
 
 @pytest.mark.parametrize(
-    ("model", "respond"), [(f"{DEEPSEEK}/{FLASH}", read_the_note), ("signing/m", read_the_note_in_messages)]
+    ("model", "respond"),
+    [
+        (f"{DEEPSEEK}/{FLASH}", read_the_note),
+        ("signing/m", read_the_note_in_messages),
+        ("signing/m", partial(read_the_note_in_messages, thinking=messages.THINKING | {"thinking": ""})),
+    ],
+    ids=["DeepSeek", "signed thinking", "a signature alone"],
 )
 def test_a_task_through_dsh(bridge, endpoint, ask, model, respond):
     endpoint.respond = respond

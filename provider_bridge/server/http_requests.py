@@ -8,6 +8,7 @@ from provider_bridge.protocol import limits
 from provider_bridge.protocol.failures import Refused, malformed, too_large
 
 _HEAD_BYTES = 64 * 1024
+_LISTS = (b"anthropic-beta",)  # headers whose repeats add up
 
 
 class HttpRequest:
@@ -38,6 +39,9 @@ class HttpRequest:
             or self.headers.get(b"content-encoding", b"identity") != b"identity"
         ):
             raise Refused(415, "UNSUPPORTED_MEDIA_TYPE", "`Content-Type` must be application/json, in plain UTF-8.")
+
+
+_LISTS = (b"anthropic-beta",)  # headers whose repeats add up
 
 
 class HttpRequests:
@@ -72,7 +76,8 @@ class HttpRequests:
     def on_header(self, name: bytes, value: bytes) -> None:
         self._head_size += len(name) + len(value)
         if not self._current.method:  # not a trailer
-            self._current.headers[name.lower()] = value
+            headers, name = self._current.headers, name.lower()
+            headers[name] = b"%s,%s" % (headers[name], value) if name in headers and name in _LISTS else value
 
     def on_headers_complete(self) -> None:
         self._current.method = self._parser.get_method()

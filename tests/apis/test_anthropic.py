@@ -244,7 +244,8 @@ def test_a_relay_changes_only_the_model_and_the_key_and_still_records_usage(daem
     history = [user([text("x") | CACHED]), assistant(THINKING, {"type": "novel"}), {"role": "system", "content": "y"}]
     fields = {"stream": True, "novel": {"a": [1.5, None]}, "temperature": 0.5}
     passed = {"anthropic-version": "2026-10-21", "anthropic-beta": "a,b"}
-    headers = passed | {"authorization": f"Bearer {CALLERS_KEY}", "cookie": CALLERS_KEY}
+    headers = {"authorization": f"Bearer {CALLERS_KEY}", "cookie": CALLERS_KEY, "Anthropic-Beta": "a"}
+    headers |= passed | {"anthropic-beta": "b"}  # Go's SDK repeats the header
     path = f"/v1/messages?beta=true&key={CALLERS_KEY}"
     response = post(daemon, "relayed/m", *history, path=path, headers=headers, **fields)
     assert response.content == events

@@ -78,7 +78,7 @@ def blocks_of(messages):
     return [block for message in messages if isinstance(message["content"], list) for block in message["content"]]
 
 
-async def respond(exchange, call=CALL):
+async def respond(exchange, call=CALL, thinking=THINKING):
     if exchange.method == "GET":
         await exchange.reply(200, {"data": [{"type": "model", "id": "m"}], "has_more": False})
         return
@@ -88,8 +88,8 @@ async def respond(exchange, call=CALL):
     blocks = blocks_of(exchange.json["messages"])
     results = [block["content"] for block in blocks if block["type"] == "tool_result"]
     if not results:
-        await answer(exchange, *([THINKING, call] if exchange.json.get("tools") else [text("Hello.")]))
-    elif THINKING not in blocks[: [block["type"] for block in blocks].index("tool_use")]:
+        await answer(exchange, *([thinking, call] if exchange.json.get("tools") else [text("Hello.")]))
+    elif thinking not in blocks[: [block["type"] for block in blocks].index("tool_use")]:
         await refuse(exchange, "Invalid `signature` in `thinking` block")
     else:
         said = results[-1] if isinstance(results[-1], str) else "".join(part.get("text", "") for part in results[-1])
