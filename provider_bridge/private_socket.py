@@ -8,7 +8,7 @@ import struct
 
 from provider_bridge.errors import DaemonUnavailable, UnsafeSocket
 
-PATH_BYTES = 100  # leaves room for LINK_SUFFIX in every system's socket address
+PATH_BYTES = 100  # leaves room for LINK_SUFFIX in a socket address, which holds 107
 LINK_SUFFIX = ".up"
 LOCK_SUFFIX = ".lock"
 

@@ -3,7 +3,6 @@
 import ctypes
 import os
 import resource
-import sys
 from contextlib import suppress
 
 from provider_bridge.protocol.limits import MIB
@@ -27,7 +26,7 @@ def allow_many_files() -> None:
 
 def keep_freed_memory() -> None:
     """By default glibc hands a long history's buffers back after each call, and page faults are a third of the next."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):  # musl has none
         mallopt(_M_MMAP_THRESHOLD, 4 * MIB)
         mallopt(_M_TRIM_THRESHOLD, 12 * MIB)
 

@@ -7,7 +7,6 @@ behind. There is one of these for each command, so it imports little: not trio, 
 
 import ctypes
 import os
-import select
 import selectors
 import socket
 import sys
@@ -177,15 +176,11 @@ class Forwarder:
 
 def _exit_notifier(pid: int) -> int:
     """A file that becomes readable when the process exits. Raises ProcessLookupError if it already has."""
-    if sys.platform == "linux":
-        # Not os.pidfd_open, which some builds of Python lack, conda's among them.
-        fd: int = ctypes.CDLL(None, use_errno=True).syscall(_SYS_PIDFD_OPEN, pid, 0)
-        if fd < 0:
-            raise OSError(ctypes.get_errno(), "pidfd_open failed")
-        return fd
-    queue = select.kqueue()
-    queue.control([select.kevent(pid, select.KQ_FILTER_PROC, select.KQ_EV_ADD, select.KQ_NOTE_EXIT)], 0)
-    return os.dup(queue.fileno())
+    # Not os.pidfd_open, which some builds of Python lack, conda's among them.
+    fd: int = ctypes.CDLL(None, use_errno=True).syscall(_SYS_PIDFD_OPEN, pid, 0)
+    if fd < 0:
+        raise OSError(ctypes.get_errno(), "pidfd_open failed")
+    return fd
 
 
 def main(pid: str, socket_path: str, app: str) -> None:

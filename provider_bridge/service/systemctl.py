@@ -25,7 +25,7 @@ def command(*arguments: str) -> list[str]:
 
 
 def state() -> State | None:
-    """The state of our unit. None where no manager answers, as in a container, under `su` or on macOS."""
+    """The state of our unit. None where no manager answers, as in a container or under `su`."""
     try:
         shown = programs.run(command("show", "--property=ActiveState,UnitFileState,NeedDaemonReload", unit.NAME))
     except BridgeError:

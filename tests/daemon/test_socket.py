@@ -152,7 +152,6 @@ def test_a_peer_of_another_uid_is_dropped(bridge):
     assert "another user" in bridge.log
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_no_tcp_listener(served):
     served.host.generate("Hello")
     owned = {os.readlink(fd) for fd in Path(f"/proc/{served.process.pid}/fd").glob("*") if fd.exists()}

@@ -3,17 +3,13 @@
 import asyncio
 import gzip
 import subprocess
-import sys
 from contextlib import ExitStack
 from pathlib import Path
-
-import pytest
 
 from tests.support.bridge import route
 from tests.support.endpoint import event, follow_script
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="uses LD_PRELOAD")
 def test_slow_dns_on_one_route_delays_neither_another_nor_stopping(bridge, endpoint):
     library = bridge.env["LD_PRELOAD"] = str(bridge.home / "slow_dns.so")
     subprocess.run(["cc", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("slow_dns.c")], check=True)

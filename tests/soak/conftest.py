@@ -1,12 +1,8 @@
-import sys
-
 import pytest
 
 from provider_bridge.tuning import allow_many_files
 from tests.support.bridge import eventually, route
 from tests.support.dsh import Dsh, gateway
-
-collect_ignore_glob = [] if sys.platform == "linux" else ["*"]  # they read /proc
 
 
 @pytest.fixture(autouse=True)
