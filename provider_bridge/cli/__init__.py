@@ -9,10 +9,17 @@ import sys
 import click
 
 from provider_bridge import __version__
-from provider_bridge.cli import bundle, calls, host, options, providers, running, service, serving, settings, usage
+from provider_bridge.cli import calls, host, options, providers, service, serving, settings, usage
 
-_GROUPS = (serving, providers, calls, running, service, usage, settings, host, bundle)
-COMMANDS = [command for group in _GROUPS for command in group.COMMANDS]
+COMMANDS = [
+    *(serving.serve, serving.demo),
+    *(providers.add, providers.remove),
+    *(calls.ask, calls.run, calls.models, calls.health),
+    *(service.install, service.uninstall, service.unit, service.bundle, service.doctor),
+    *(settings.show_config, settings.init, settings.enable, settings.disable),
+    usage.usage,
+    host.host,
+]
 
 
 @click.group(cls=options.Group, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,8 +1,12 @@
 """`host connect` and `host check`."""
 
+import json
+import textwrap
+
 import click
 
 from provider_bridge.cli import notices, options
+from provider_bridge.errors import BridgeError
 
 _Route = tuple[str, str]  # a provider and a model
 
@@ -37,8 +41,6 @@ def connect(
     directory: str, route: _Route | None, adapter: bool, dry_run: bool, config: str | None, socket: str | None
 ) -> None:
     """Point the Libre WebUI in DIR at the daemon's socket."""
-    import textwrap
-
     from provider_bridge import private_socket
     from provider_bridge.host.check import PROVIDER_CHECK, check_host
     from provider_bridge.host.connect import adapter_edit, route_edit, socket_edit, steps_left
@@ -88,7 +90,6 @@ def connect(
 def _as_served(socket_path: str, route: _Route | None) -> tuple[_Route | None, str | None]:
     """Returns the route as the catalog splits it (a provider's id may hold a slash), and why a call would fail."""
     from provider_bridge import BlockingClient
-    from provider_bridge.errors import BridgeError
 
     try:
         served = {model.id: (model.provider_id, model.model) for model in BlockingClient(socket_path).catalog().models}
@@ -107,8 +108,6 @@ def _as_served(socket_path: str, route: _Route | None) -> tuple[_Route | None, s
 @options.common
 def check(directory: str, as_json: bool, config: str | None, socket: str | None) -> None:
     """Check the two config files of the Libre WebUI in DIR."""
-    import json
-
     from provider_bridge.host.check import check_host
     from provider_bridge.host.files import find_files
     from provider_bridge.settings.load import locate_socket
@@ -126,6 +125,3 @@ def check(directory: str, as_json: bool, config: str | None, socket: str | None)
             click.echo(f"No fault in {files.settings.parent}: the engine has every row that it needs.")
     if faults:
         raise SystemExit(1)
-
-
-COMMANDS: list[click.Command] = [host]

@@ -5,6 +5,7 @@ import shlex
 import click
 
 from provider_bridge.cli import notices, options
+from provider_bridge.errors import BridgeError
 
 _MODELS_SHOWN = 12
 
@@ -71,7 +72,6 @@ def add(
 @options.common
 def remove(config: str | None, socket: str | None, name: str) -> None:
     """Remove a provider, and the key that `add` saved for it."""
-    from provider_bridge.errors import BridgeError
     from provider_bridge.settings.draft import Draft
     from provider_bridge.settings.masking import masked
     from provider_bridge.settings.presets import preset_name
@@ -103,7 +103,6 @@ def _tell_daemon(socket_path: str | None) -> set[str] | None:
     """Returns the providers that it has afterwards, or None if it does not answer."""
     from provider_bridge.cli.choosing import health_once_listed
     from provider_bridge.client.blocking import BlockingClient
-    from provider_bridge.errors import BridgeError
     from provider_bridge.protocol.health import PROVIDER_PREFIX
 
     if not socket_path:
@@ -120,6 +119,3 @@ def _tell_daemon(socket_path: str | None) -> set[str] | None:
 def _command(config: str | None, socket: str | None, command: str, *arguments: str) -> str:
     given = [*(["--config", config] if config else []), *(["--socket", socket] if socket else [])]
     return shlex.join(["provider-bridge", command, *given, *arguments])
-
-
-COMMANDS: list[click.Command] = [add, remove]

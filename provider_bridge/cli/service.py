@@ -1,5 +1,7 @@
-"""`unit`, `install`, `uninstall` and `doctor`."""
+"""`unit`, `install`, `uninstall`, `doctor` and `bundle`."""
 
+import json
+import shlex
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -89,8 +91,6 @@ def doctor(config: str | None, socket: str | None, call: bool, as_json: bool) ->
 
     It spends no token without --call, and exits 1 on a fault.
     """
-    import json
-
     from provider_bridge.doctor import examine
     from provider_bridge.protocol.records import printable
     from provider_bridge.service.target import Target
@@ -110,4 +110,21 @@ def doctor(config: str | None, socket: str | None, call: bool, as_json: bool) ->
         raise SystemExit(1)
 
 
-COMMANDS: list[click.Command] = [install, uninstall, unit, doctor]
+@click.command()
+@click.argument("out_dir")
+@click.argument("socket_path", required=False)
+@options.common
+def bundle(config: str | None, socket: str | None, out_dir: str, socket_path: str | None) -> None:
+    """Write the DSH plugin bundle to a new directory.
+
+    SOCKET_PATH is the daemon's socket, by default the one in force.
+    """
+    from pathlib import Path
+
+    from provider_bridge.service.bundle import write_bundle
+    from provider_bridge.settings.load import locate_socket
+
+    folder = Path(out_dir).absolute()
+    write_bundle(folder, locate_socket(config, socket) if socket_path is None else socket_path)
+    click.echo(f"Wrote {folder}. DSH links to it, so keep it there. Add it to a profile:")
+    click.echo(f"  dsh plugin --profile web add {shlex.quote(str(folder))}")

@@ -45,6 +45,3 @@ def demo(config: str | None, socket: str | None, prompt: str) -> None:
                 click.echo(text, nl=False)
         click.echo()
     click.echo(_NEXT_STEPS)
-
-
-COMMANDS: list[click.Command] = [serve, demo]

@@ -1,10 +1,13 @@
 """`config`, `init`, `enable` and `disable`."""
 
+import json
+import shlex
 from contextlib import suppress
 
 import click
 
 from provider_bridge.cli import notices, options
+from provider_bridge.errors import BridgeError, DaemonUnavailable, SettingsError, UnsafeSocket
 
 
 @click.command("config")
@@ -12,8 +15,6 @@ from provider_bridge.cli import notices, options
 @options.common
 def show_config(as_json: bool, config: str | None, socket: str | None) -> None:
     """Show the settings in force, and where each came from."""
-    import json
-
     from provider_bridge.settings import masking, report
     from provider_bridge.settings.keys import Keys
     from provider_bridge.settings.load import config_path, load_settings
@@ -48,7 +49,6 @@ def show_config(as_json: bool, config: str | None, socket: str | None) -> None:
 
 def _socket_problem(path: str | None) -> str | None:
     from provider_bridge import private_socket
-    from provider_bridge.errors import UnsafeSocket
 
     try:
         if path:
@@ -63,9 +63,6 @@ def _socket_problem(path: str | None) -> str | None:
 @options.common
 def init(kind: str, config: str | None, socket: str | None) -> None:
     """Write a starter config file, by default for Ollama."""
-    import shlex
-
-    from provider_bridge.errors import BridgeError
     from provider_bridge.settings import paths, starters
     from provider_bridge.settings.keys import Keys
     from provider_bridge.settings.load import config_path
@@ -107,7 +104,6 @@ def disable(config: str | None, socket: str | None) -> None:
 
 def _turn(on: bool, config: str | None, socket: str | None) -> None:
     from provider_bridge import BlockingClient
-    from provider_bridge.errors import DaemonUnavailable, SettingsError
     from provider_bridge.settings import switch, variables
 
     socket_path, was_on = _socket_unless_pinned(config, socket), switch.is_on()
@@ -127,7 +123,6 @@ def _turn(on: bool, config: str | None, socket: str | None) -> None:
 
 
 def _socket_unless_pinned(config: str | None, socket: str | None) -> str | None:
-    from provider_bridge.errors import SettingsError
     from provider_bridge.settings import variables
     from provider_bridge.settings.load import load_settings, locate_socket
 
@@ -146,6 +141,3 @@ def _socket_unless_pinned(config: str | None, socket: str | None) -> str | None:
             f"{fix} to let `enable` and `disable` decide."
         )
     return settings.socket_path
-
-
-COMMANDS: list[click.Command] = [show_config, init, enable, disable]
