@@ -1,5 +1,8 @@
 """The errors that users meet. Each message names its cause and holds no key or conversation text."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class BridgeError(Exception):
     """The base of them all. The command line prints the message and exits with `exit_status`."""
@@ -47,3 +50,12 @@ class DaemonUnavailable(BridgeError):
     """No daemon answers on the socket, or it went away."""
 
     code = "DAEMON_UNAVAILABLE"
+
+
+@contextmanager
+def os_error_as(message: str) -> Iterator[None]:
+    """Turn an OSError into a BridgeError with this message, followed by the system's reason."""
+    try:
+        yield
+    except OSError as error:
+        raise BridgeError(f"{message}: {error.strerror}.") from None

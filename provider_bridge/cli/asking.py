@@ -11,7 +11,7 @@ import click
 
 from provider_bridge.client.blocking import BlockingStream
 from provider_bridge.client.conversation import Message, Reply, image, user
-from provider_bridge.errors import BridgeError
+from provider_bridge.errors import BridgeError, os_error_as
 from provider_bridge.protocol import limits
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.chunks import ReasoningDelta, TextDelta
@@ -30,9 +30,8 @@ def read_message(argument: str, images: Sequence[str]) -> Message:
 
 def read_schema(path: str) -> dict[str, Any]:
     try:
-        schema = json.loads(Path(path).read_bytes())
-    except OSError as error:
-        raise BridgeError(f"Cannot read the schema {path}: {error.strerror}.") from None
+        with os_error_as(f"Cannot read the schema {path}"):
+            schema = json.loads(Path(path).read_bytes())
     except (ValueError, RecursionError) as error:
         raise BridgeError(f"The schema {path} is not valid JSON: {error}.") from None
     if not isinstance(schema, dict):

@@ -66,9 +66,10 @@ def check_daemon(target: Target, health: Health | None, is_managed: bool) -> Ite
     start = target.command("install" if is_managed else "serve")
     if not health:
         if occupant.is_listening(path):
-            yield fault("daemon", *occupant.foreign_listener(path))
+            foreign = occupant.foreign_listener(path)
+            yield fault("daemon", str(foreign), foreign.fix)
         elif stale := occupant.stale_socket(path):
-            yield fault("daemon", f"It is not running. {stale.message}", f"{stale.fix} && {start}")
+            yield fault("daemon", f"It is not running. {stale}", f"{stale.fix} && {start}")
         else:
             yield fault("daemon", f"It is not running: nothing listens on {path}.", start)
         return

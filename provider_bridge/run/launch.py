@@ -8,16 +8,14 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from provider_bridge.errors import BridgeError
+from provider_bridge.errors import BridgeError, os_error_as
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.run.programs import command_line, environment
 
 
 def launch(command: Sequence[str], socket_path: str, model: Model | None, app: str) -> NoReturn:
-    try:
+    with os_error_as("Cannot listen on 127.0.0.1"):
         listener = socket.create_server(("127.0.0.1", 0), backlog=socket.SOMAXCONN)
-    except OSError as error:
-        raise BridgeError(f"Cannot listen on 127.0.0.1: {error.strerror}.") from None
     with listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         variables = environment(command, os.environ, url, f"pb-{os.urandom(24).hex()}", model)

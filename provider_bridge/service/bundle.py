@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from provider_bridge import atomic, private_socket
-from provider_bridge.errors import BridgeError
+from provider_bridge.errors import BridgeError, os_error_as
 from provider_bridge.settings import paths
 
 PACKAGE = "@provider-bridge/dsh-bundle"
@@ -32,11 +32,9 @@ def write_bundle(folder: Path, socket_path: str) -> None:
     files = bundle_files(socket_path)
     if os.path.lexists(folder):
         raise BridgeError(f"{folder} already exists. Name a new directory, or remove that one first.")
-    try:
+    with os_error_as(f"Cannot write {folder}"):
         folder.parent.mkdir(parents=True, exist_ok=True)
         atomic.create_folder(folder, files)
-    except OSError as error:
-        raise BridgeError(f"Cannot write {folder}: {error.strerror}.") from None
 
 
 def bundle_folder(socket_path: str) -> Path:
@@ -56,12 +54,10 @@ def outdated_files(folder: Path, socket_path: str) -> dict[str, bytes]:
 def ensure_bundle(socket_path: str) -> Path:
     """Write the bundle for a socket, or bring it up to date in place, since DSH and the host link to it."""
     folder = bundle_folder(socket_path)
-    try:
+    with os_error_as(f"Cannot write {folder}"):
         paths.make_private_dir(paths.state_dir())
         if not folder.exists():
             write_bundle(folder, socket_path)
         for name, content in outdated_files(folder, socket_path).items():
             atomic.replace(folder / name, content)
-    except OSError as error:
-        raise BridgeError(f"Cannot write {folder}: {error.strerror}.") from None
     return folder

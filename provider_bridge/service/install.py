@@ -156,8 +156,8 @@ def _restart(target: Target, state: systemctl.State, work: Worklog) -> None:
         raise BridgeError(f"{error}\nSee why: {systemctl.SHOW_LOG}") from None
 
 
-def _blocked(obstacle: occupant.Obstacle, target: Target) -> BridgeError:
-    return BridgeError(f"{obstacle.message}\n  {obstacle.fix}\nThen run again: {target.command('install')}")
+def _blocked(obstacle: BridgeError, target: Target) -> BridgeError:
+    return BridgeError(f"{obstacle}\n  {obstacle.fix}\nThen run again: {target.command('install')}")
 
 
 def _await_health(socket_path: str, before: Health | None) -> Health:

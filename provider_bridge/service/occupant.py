@@ -2,7 +2,6 @@
 
 import os
 import shlex
-from typing import NamedTuple
 
 import msgspec
 
@@ -12,11 +11,6 @@ from provider_bridge.errors import BridgeError, DaemonUnavailable
 from provider_bridge.protocol.health import Health
 from provider_bridge.service import dsh_profiles
 from provider_bridge.wire import ownership
-
-
-class Obstacle(NamedTuple):
-    message: str
-    fix: str
 
 
 def is_listening(path: str) -> bool:
@@ -36,21 +30,21 @@ def health(path: str) -> Health | None:
         return None
 
 
-def foreign_listener(path: str) -> Obstacle:
+def foreign_listener(path: str) -> BridgeError:
     """Describes a listener that did not answer a health request."""
     if removal := dsh_profiles.removal_of_original():
         message = f"The original plugin, {dsh_profiles.ORIGINAL_PLUGIN}, holds {path}. Remove it, and restart DSH."
-        return Obstacle(message, removal)
-    return Obstacle(
+        return BridgeError(message, fix=removal)
+    return BridgeError(
         f"What listens on {path} does not answer as provider-bridge. It is stuck, or it is another program, "
         f"such as a DSH that was started with {dsh_profiles.ORIGINAL_PLUGIN}. Find it, and stop it.",
-        f"lsof {shlex.quote(path)}",
+        fix=f"lsof {shlex.quote(path)}",
     )
 
 
-def stale_socket(path: str) -> Obstacle | None:
+def stale_socket(path: str) -> BridgeError | None:
     """A stale socket that the daemon would refuse to replace."""
     if os.path.lexists(path) and not is_listening(path) and not ownership.is_ours(path):
         message = f"{path} is left from a process that died. The daemon replaces only a socket that it made itself."
-        return Obstacle(message, f"rm {shlex.quote(path)}")
+        return BridgeError(message, fix=f"rm {shlex.quote(path)}")
     return None

@@ -4,7 +4,7 @@ import shlex
 import subprocess
 import textwrap
 
-from provider_bridge.errors import BridgeError
+from provider_bridge.errors import BridgeError, os_error_as
 
 _TIMEOUT_SECONDS = 180
 _LINES_SHOWN = 8
@@ -14,9 +14,8 @@ def run(command: list[str]) -> str:
     """Returns what it printed. If it fails, the error quotes the end of its output."""
     shown = shlex.join(command)
     try:
-        done = subprocess.run(command, input="", capture_output=True, errors="replace", timeout=_TIMEOUT_SECONDS)
-    except OSError as error:
-        raise BridgeError(f"`{shown}` could not be run: {error.strerror}.") from None
+        with os_error_as(f"`{shown}` could not be run"):
+            done = subprocess.run(command, input="", capture_output=True, errors="replace", timeout=_TIMEOUT_SECONDS)
     except subprocess.TimeoutExpired:
         raise BridgeError(f"`{shown}` did not end within {_TIMEOUT_SECONDS} s.") from None
     if done.returncode:

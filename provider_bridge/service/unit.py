@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from provider_bridge.errors import BridgeError, SettingsError
+from provider_bridge.errors import SettingsError, os_error_as
 from provider_bridge.service import env_file, unit_syntax, unit_variables
 from provider_bridge.settings import paths
 
@@ -111,10 +111,8 @@ def installed() -> Installed:
         return Installed("absent")
     if path().is_symlink() or not path().is_file():  # masked, or kept by some other tool
         return Installed("foreign")
-    try:
+    with os_error_as(f"Cannot read {path()}"):
         found = path().read_text("utf-8", errors="replace")
-    except OSError as error:
-        raise BridgeError(f"Cannot read {path()}: {error.strerror}.") from None
     if _MARK not in found:
         return Installed("foreign")
     return Installed("intact" if found == _signed(found.partition("\n")[2]) else "edited", found)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from provider_bridge.errors import BridgeError
+from provider_bridge.errors import BridgeError, os_error_as
 from provider_bridge.service import programs
 
 
@@ -19,10 +19,8 @@ class Worklog:
     def do(self, what: str, action: Callable[[], object]) -> None:
         self.say(f"Would {what}" if self.dry_run else what[0].upper() + what[1:])
         if not self.dry_run:
-            try:
+            with os_error_as(f"Could not {what}"):
                 action()
-            except OSError as error:
-                raise BridgeError(f"Could not {what}: {error.strerror}.") from None
 
     def run(self, command: list[str]) -> None:
         self.do(f"run: {shlex.join(command)}", partial(programs.run, command))
