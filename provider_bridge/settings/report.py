@@ -84,13 +84,7 @@ def _settings(settings: Settings) -> _Stated:
         for path, value in _route(route, settings.max_concurrent):
             yield ("model", "providers", route.id, *path), value
     for identity, tariff in settings.tariffs.items():
-        prices = {
-            "input": tariff.input,
-            "output": tariff.output,
-            "cacheRead": tariff.cache_read,
-            "cacheWrite": tariff.cache_write,
-        }
-        yield ("tariffs", *identity), _listed(prices)
+        yield ("tariffs", *identity), _listed(tariff.by_key())
     yield ("currency",), settings.tariff_currency
     for number, budget in enumerate(settings.budgets):
         stated = {"app": budget.app, "provider": budget.provider, "model": budget.model, "per": budget.per}

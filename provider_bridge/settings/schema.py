@@ -12,6 +12,7 @@ from provider_bridge.apis.routes import Route
 MAX_CONCURRENT = 64
 REQUEST_SECONDS = 3600.0
 DOLLARS = "USD"  # the currency of list prices, and of the costs that providers report
+PRICE_KEYS = ("input", "output", "cacheRead", "cacheWrite")  # a tariff's fields, as the config file spells them
 
 Per = Literal["hour", "day", "week", "month"]
 Measure = Literal["cost", "tokens", "calls"]
@@ -28,6 +29,9 @@ class Tariff(msgspec.Struct, frozen=True, kw_only=True):
     @classmethod
     def of(cls, prices: Iterable[Decimal | None]) -> "Tariff":
         return cls(**dict(zip(cls.__struct_fields__, prices, strict=False)))
+
+    def by_key(self) -> dict[str, Decimal | None]:
+        return dict(zip(PRICE_KEYS, msgspec.structs.astuple(self), strict=True))
 
 
 Tariffs = dict[tuple[str, str], Tariff]  # by (usage id of the provider, model), where a model may hold *

@@ -8,11 +8,10 @@ from urllib.parse import unquote
 from provider_bridge.apis.routes import Route
 from provider_bridge.protocol.identities import usage_id
 from provider_bridge.settings.masking import masked, masked_model
-from provider_bridge.settings.schema import Tariff, Tariffs
+from provider_bridge.settings.schema import PRICE_KEYS, Tariff, Tariffs
 from provider_bridge.settings.values import Value, near_miss, nearest
 
 _USAGE_PREFIX = usage_id("")
-PRICE_KEYS = ("input", "output", "cacheRead", "cacheWrite")
 
 
 def read_tariffs(section: Value) -> tuple[Tariffs, list[Value]]:
@@ -27,12 +26,7 @@ def read_tariffs(section: Value) -> tuple[Tariffs, list[Value]]:
             if identity in tariffs:
                 raise entry.error("is already priced under the provider's other name; keep one")
             entry.only(PRICE_KEYS)
-            tariffs[identity] = Tariff(
-                input=entry["input"].price(),
-                output=entry["output"].price(),
-                cache_read=entry["cacheRead"].price(),
-                cache_write=entry["cacheWrite"].price(),
-            )
+            tariffs[identity] = Tariff.of(entry[key].price() for key in PRICE_KEYS)
             sources.append(Value(entry.origin, ("tariffs", *identity), entry.content))
     return tariffs, sources
 

@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from provider_bridge.protocol.identities import usage_id
 from provider_bridge.settings.schema import Settings
-from provider_bridge.settings.tariffs import PRICE_KEYS, as_glob, find_tariff
+from provider_bridge.settings.tariffs import as_glob, find_tariff
 from provider_bridge.usage import wording
 from provider_bridge.usage.reader import Cell
 
@@ -32,6 +32,5 @@ def tariff_problems(
         needed = {"input", "output"}.union(
             *(keys for model, keys in used.items() if find_tariff(settings.tariffs, *model) is tariff)
         )
-        prices = zip(PRICE_KEYS, (tariff.input, tariff.output, tariff.cache_read, tariff.cache_write), strict=True)
-        if missing := [key for key, price in prices if price is None and key in needed]:
+        if missing := [key for key, price in tariff.by_key().items() if price is None and key in needed]:
             yield f"The tariff for {name} lacks {' and '.join(missing)}, which its calls need."

@@ -11,7 +11,7 @@ from provider_bridge.protocol.health import PROVIDER_PREFIX, Health
 from provider_bridge.protocol.identities import usage_id
 from provider_bridge.settings.load import load_settings
 from provider_bridge.settings.schema import DOLLARS, Settings, Tariff
-from provider_bridge.settings.tariffs import PRICE_KEYS, find_tariff
+from provider_bridge.settings.tariffs import find_tariff
 from provider_bridge.usage import pricing, rates, wording
 
 LEGEND = "Prices are for a million tokens in/out. ~ is a list price, and * varies by time or length of input."
@@ -30,9 +30,7 @@ class Quote(NamedTuple):
         return ("~" if self.source == "list" else "") + wording.in_currency(text, self.currency) + "*" * self.varies
 
     def as_json(self) -> dict[str, object]:
-        tariff = self.tariff
-        prices = zip(PRICE_KEYS, (tariff.input, tariff.output, tariff.cache_read, tariff.cache_write), strict=True)
-        stated = {key: pricing.as_text(price) for key, price in prices if price is not None}
+        stated = {key: pricing.as_text(price) for key, price in self.tariff.by_key().items() if price is not None}
         return {**stated, "currency": self.currency, "source": self.source, "varies": self.varies}
 
 
