@@ -75,7 +75,7 @@ def init(kind: str, config: str | None, socket: str | None) -> None:
 
     steps = [starter.first_step] if starter.first_step else []
     if starter.key_name:
-        if starters.create(paths.keys_file(), starters.keys_text(starter.key_name)):
+        if starters.create(paths.keys_file(), f"{starters.KEYS_HEADING}{starter.key_name}=\n"):
             click.echo(f"Wrote {paths.keys_file()}")
         if not Keys().source(starter.key_name).line:
             steps.append(f"Put your key in {paths.keys_file()}, as {starter.key_name}=...")

@@ -11,7 +11,7 @@ from provider_bridge.errors import SettingsError
 from provider_bridge.findings import Finding, fault, warning
 from provider_bridge.host import composition
 from provider_bridge.host.composition import ADAPTER_ID, BRIDGE_ID, HOST_ADAPTER_ID, HOST_ROUTE
-from provider_bridge.host.files import HostFiles, read_or_empty
+from provider_bridge.host.files import HostFiles
 from provider_bridge.settings import load, variables, yaml_file
 from provider_bridge.settings.masking import masked
 from provider_bridge.settings.values import Expression, Value
@@ -47,7 +47,7 @@ def check_host(files: HostFiles, socket_path: str) -> list[Finding]:
     needed["id", BRIDGE_ID] = "all of Libre WebUI's use of the engine"
 
     with _reporting_errors("settings", found):
-        root = yaml_file.parse(read_or_empty(files.settings), files.settings)
+        root = yaml_file.parse(yaml_file.read_if_present(files.settings) or "", files.settings)
         if root["features"]["persistence"].boolean(True):
             needed["name", _PERSISTENCE] = "features.persistence, which is on"
         provider, route = root["model"]["provider"], root["model"]["route"]
@@ -63,7 +63,7 @@ def check_host(files: HostFiles, socket_path: str) -> list[Finding]:
         found += _check_settings(root, files, socket_path)
 
     with _reporting_errors("rows", found):
-        rows = _valid_rows(composition.read_rows(files.composition), found)
+        rows = _valid_rows(composition.read(files.composition)[1], found)
         running = [row for row in rows if not composition.is_disabled(row)]
         bridges = composition.with_id(running, BRIDGE_ID)
         for route_name, row_id in ((ADAPTER_ID, ADAPTER_ID), (HOST_ROUTE, HOST_ADAPTER_ID)):

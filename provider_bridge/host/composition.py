@@ -1,6 +1,5 @@
 """The rows of a host's `cordis.patch.yml`. Its expressions are kept and never evaluated."""
 
-import os
 from pathlib import Path
 
 from provider_bridge.errors import SettingsError
@@ -15,10 +14,11 @@ HOST_ROUTE = "libre-webui"  # which that row serves; it reaches native models to
 KEYS = ("name", "id", "config", "disabled", "inject")
 
 
-def read_rows(path: Path) -> list[Value]:
-    if not os.path.lexists(path):
+def read(path: Path) -> tuple[str, list[Value]]:
+    """The file's text and its rows."""
+    if (text := yaml_file.read_if_present(path)) is None:
         raise SettingsError(f"{path}: no such file; copy Libre WebUI's cordis.patch.example.yml to it")
-    return yaml_file.parse(yaml_file.read_text(path), path).array()
+    return text, yaml_file.parse(text, path).array()
 
 
 def check_row(row: Value) -> None:

@@ -10,7 +10,7 @@ from provider_bridge import atomic
 from provider_bridge.errors import SettingsError
 from provider_bridge.host import composition
 from provider_bridge.host.composition import ADAPTER_ID, BRIDGE_ID, HOST_ADAPTER_ID, HOST_ROUTE
-from provider_bridge.host.files import HostFiles, read_or_empty
+from provider_bridge.host.files import HostFiles
 from provider_bridge.settings import variables, yaml_file
 from provider_bridge.settings.editing import KeyPath, UnsafeEdit, block, with_value
 from provider_bridge.settings.masking import masked
@@ -55,7 +55,7 @@ class Edit:
 def socket_edit(path: Path, socket_path: str) -> Edit:
     edit = Edit(path, yaml_file.socket_section(socket_path))
     with edit.preparing():
-        edit.text = read_or_empty(path)
+        edit.text = yaml_file.read_if_present(path) or ""
         old = yaml_file.parse(edit.text, path)["nativeProvider"]["socketPath"]
         edit.set(old.path, socket_path, old.name, old)
     return edit
@@ -65,8 +65,7 @@ def route_edit(path: Path, model: str) -> Edit:
     """Make `model` the engine's default on the host's own route, which reaches the daemon by the socket."""
     edit = Edit(path, _bridge_lines({"defaultProvider": HOST_ROUTE, "defaultModel": model}))
     with edit.preparing():
-        edit.text = read_or_empty(path)
-        rows = composition.read_rows(path)
+        edit.text, rows = composition.read(path)
         config = _required_row(rows, BRIDGE_ID)["config"]
         _required_row(rows, HOST_ADAPTER_ID)
         if config["defaultProvider"].content == ADAPTER_ID:
@@ -83,8 +82,7 @@ def adapter_edit(path: Path, model: str, adapter: Path, socket_path: str) -> Edi
     defaults = {"defaultProvider": ADAPTER_ID, "defaultModel": model}
     edit = Edit(path, f"{block([row])}\n{_bridge_lines(defaults)}")
     with edit.preparing():
-        edit.text = read_or_empty(path)
-        rows = composition.read_rows(path)
+        edit.text, rows = composition.read(path)
         bridge, ours = _required_row(rows, BRIDGE_ID), _only_row(rows, ADAPTER_ID)
         if ours is None:
             edit.set((len(rows),), row, "")

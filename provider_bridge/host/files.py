@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from provider_bridge.errors import BridgeError
-from provider_bridge.settings import paths, yaml_file
+from provider_bridge.settings import paths
 
 
 class HostFiles(NamedTuple):
@@ -26,10 +26,6 @@ def find_files(directory: str) -> HostFiles:
     if not _has_config_files(folder) and (folder / "backend").is_dir():
         folder /= "backend"
     return HostFiles(folder / paths.CONFIG_NAME, folder / "cordis.patch.yml")
-
-
-def read_or_empty(path: Path) -> str:
-    return yaml_file.read_text(path) if os.path.lexists(path) else ""
 
 
 def _has_config_files(folder: Path) -> bool:

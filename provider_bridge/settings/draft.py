@@ -1,6 +1,5 @@
 """A change to the config file and keys.env. It is made and checked in memory, and saved whole or not at all."""
 
-import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -24,7 +23,7 @@ class Draft:
             raise SettingsError(problem, fix=found.fix)
         self.saved_keys = found.values
         self._socket = socket
-        self._on_disk = {path: _read(path) for path in (self.keys_file, self.config_file)}
+        self._on_disk = {path: yaml_file.read_if_present(path) for path in (self.keys_file, self.config_file)}
         self._texts: dict[Path, str] = {}  # of the files that change
         self._config_text = self._on_disk[self.config_file] or starters.heading(socket)
         self._root = yaml_file.parse(self._config_text, self.config_file)
@@ -70,7 +69,9 @@ class Draft:
         newline = "\r\n" if "\r\n" in text else "\n"
         value = key if re.fullmatch(r"[\w.:/+=-]+", key) else "'" + re.sub(r"(['\\])", r"\\\1", key) + "'"
         text += newline * (not text.endswith("\n")) + f"{key_name}={value}{_mark(route)}{newline}"
-        self._set_keys(text, self.saved_keys | {key_name: key})
+        if parse_keys(text.removeprefix("\ufeff"), str(self.keys_file)).values != self.saved_keys | {key_name: key}:
+            raise BridgeError(f"The key cannot be written to {self.keys_file} so that it reads back the same.")
+        self._texts[self.keys_file] = text
 
     def remove_key(self, key_name: str, route: str) -> bool:
         """Only one that `add_key` saved, because a key may be hard to get again."""
@@ -83,7 +84,7 @@ class Draft:
     def save(self) -> None:
         """The config file goes last: until it is in place, a new key is one that no route names."""
         for path, text in self._on_disk.items():
-            if _read(path) != text:
+            if yaml_file.read_if_present(path) != text:
                 raise BridgeError(f"{path} was edited in the meantime, so nothing was changed. Try again.")
         written = []
         try:
@@ -98,11 +99,6 @@ class Draft:
                 raise BridgeError(f"{path}: cannot be written: {error.strerror}. Nothing was changed.") from None
             raise
 
-    def _set_keys(self, text: str, meant: dict[str, str]) -> None:
-        if parse_keys(text.removeprefix("\ufeff"), str(self.keys_file)).values != meant:
-            raise BridgeError(f"The key cannot be written to {self.keys_file} so that it reads back the same.")
-        self._texts[self.keys_file] = text
-
     def _restore(self, path: Path) -> None:
         with suppress(OSError):
             if (text := self._on_disk[path]) is None:
@@ -112,10 +108,6 @@ class Draft:
 
     def _unsafe(self, cause: editing.UnsafeEdit) -> BridgeError:
         return BridgeError(f"{self.config_file} needs editing by hand, because {cause}.")
-
-
-def _read(path: Path) -> str | None:
-    return yaml_file.read_text(path) if os.path.lexists(path) else None
 
 
 def _mark(route: str) -> str:

@@ -31,7 +31,7 @@ def config_path(config: str | None) -> Path:
 
 def load_settings(config: str | None, socket: str | None) -> Settings:
     config_file = _existing_config(config)
-    return resolve(_read(config_file) if config_file else Value("default"), config_file, socket)
+    return resolve(_read(config_file), config_file, socket)
 
 
 def resolve(root: Value, config_file: Path | None, socket: str | None) -> Settings:
@@ -77,11 +77,7 @@ def resolve(root: Value, config_file: Path | None, socket: str | None) -> Settin
 
 def locate_socket(config: str | None, socket: str | None) -> str:
     """The socket that a client should use, even while the config file is broken and the daemon goes on without it."""
-    value = _socket_override(socket)
-    if value is None:
-        config_file = _existing_config(config)
-        value = _stated_socket(config_file) if config_file else Value("default")
-    if path := _socket_path(value):
+    if path := _socket_path(_socket_override(socket) or _stated_socket(_existing_config(config))):
         return path
     raise SettingsError(
         f"the connection is turned off, because {variables.SOCKET} is empty; unset it, or give --socket",
@@ -104,7 +100,9 @@ def _existing_config(config: str | None) -> Path | None:
     return None
 
 
-def _read(path: Path) -> Value:
+def _read(path: Path | None) -> Value:
+    if path is None:
+        return Value("default")
     from provider_bridge.settings import yaml_file  # importing YAML takes 20 ms
 
     return yaml_file.parse(yaml_file.read_text(path), path)
@@ -126,11 +124,11 @@ def _socket_path(value: Value) -> str | None:
     return None if value.origin == variables.SOCKET else paths.default_socket()
 
 
-def _stated_socket(path: Path) -> Value:
+def _stated_socket(path: Path | None) -> Value:
     try:
         return _read(path)["nativeProvider"]["socketPath"]
     except SettingsError:
-        if running := socket_link.find(path):
+        if path and (running := socket_link.find(path)):
             return Value("the running daemon", _SOCKET_PATH, running)
         raise
 

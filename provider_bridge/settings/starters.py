@@ -104,14 +104,9 @@ def config_text(kind: str, socket: str | None) -> str:
     starter = STARTERS[kind]
     section = starter.model_section
     if kind == "deepseek":
-        section += textwrap.indent(
-            block({kind: deepseek.declared_route(Value("default", ("model", "baseUrl")))}), "    "
-        )
+        entry = deepseek.declared_route(Value("default", ("model", "baseUrl")))
+        section += textwrap.indent(block({kind: entry}), "    ")
     return heading(socket) + section + _TAIL.format(route=kind, model=starter.sample_model)
-
-
-def keys_text(key_name: str) -> str:
-    return f"{KEYS_HEADING}{key_name}=\n"
 
 
 def create(path: Path, text: str) -> bool:

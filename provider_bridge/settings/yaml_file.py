@@ -1,5 +1,6 @@
 """A YAML file, read into values that know their lines. PyYAML parses it; nothing is constructed or evaluated."""
 
+import os
 import re
 from bisect import bisect_left
 from itertools import pairwise
@@ -29,6 +30,10 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise SettingsError(f"{path}:{line}: this is not UTF-8 text; save the file as UTF-8") from None
+
+
+def read_if_present(path: Path) -> str | None:
+    return read_text(path) if os.path.lexists(path) else None
 
 
 def parse(text: str, path: Path) -> Value:
