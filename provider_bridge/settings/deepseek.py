@@ -33,6 +33,7 @@ def official_route(route_id: str, url: Value, key: Value, extra_model: str | Non
         base_url=endpoints.base_url(url, api) or _URL,
         api_key_env=key.variable_name() or "DEEPSEEK_API_KEY",
         compat=api.default_compat(_URL),
+        default_effort="high",
         models=tuple(
             RouteModel(
                 id=model,
@@ -63,4 +64,4 @@ def declared_route(url: Value) -> dict[str, object]:
     entry: dict[str, object] = {"displayName": route.display_name, "api": route.api, "baseURL": route.base_url}
     if route.base_url != _URL:  # the defaults go by the host
         entry |= {"compat": {"thinkingFormat": "deepseek", "requiresReasoningContentOnAssistantMessages": True}}
-    return entry | {"apiKeyEnv": route.api_key_env, "reasoning": route.models[0].default_effort, "models": models}
+    return entry | {"apiKeyEnv": route.api_key_env, "reasoning": route.default_effort, "models": models}
