@@ -58,7 +58,7 @@ def read_cost(reported: Any) -> float | None:
 
 def counts_in(reported: Any) -> dict[str, int]:
     """Every count by its dotted path."""
-    counts = {}
+    counts: dict[str, int] = {}
     for key, value in reported.items() if isinstance(reported, dict) else ():
         if type(value) is dict:
             counts |= {f"{key}.{inner}": int(count) for inner, count in value.items() if _is_count(count)}
