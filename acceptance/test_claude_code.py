@@ -95,18 +95,30 @@ def test_a_conversation_moves_from_a_translated_route_to_a_relayed_one(bridge, e
     assert (NOTE.encode() in body, b"provider-bridge.1" in body) == (True, False)
 
 
-def test_it_compacts_on_overflow(served, endpoint, ask):
-    endpoint.respond = read_the_note
-    ask("p/m")
+async def overflow(exchange):
+    await exchange.reply(400, {"error": {"message": OVERFLOW}})
 
+
+async def nearly_fill(exchange):
+    """The counts come last, and most of the prompt is cached."""
+    usage = {"prompt_tokens": 190_000, "completion_tokens": 1, "prompt_cache_hit_tokens": 189_000}
+    exchange.begin()
+    await exchange.send(event({"content": "Nearly full."}) + event({}, "stop", usage))
+    exchange.end()
+
+
+@pytest.mark.parametrize(("first", "then"), [(read_the_note, overflow), (nearly_fill, nearly_fill)])
+def test_it_compacts(served, endpoint, ask, first, then):
     async def respond(exchange):
         if b"All about bolts." in exchange.body:
             await exchange.say("Answered from the summary.")
         elif b"<summary>" in exchange.body:
             await exchange.say("<summary>All about bolts.</summary>")
         else:
-            await exchange.reply(400, {"error": {"message": OVERFLOW}})
+            await then(exchange)
 
+    endpoint.respond = first
+    ask("p/m")
     endpoint.respond = respond
     assert ask("p/m", "--continue", prompt="Which bin?")["result"] == "Answered from the summary."
 

@@ -29,7 +29,7 @@ ROUTES = {
         "cacheRetention": "none",
         "thinkingBudgets": {"low": 3000},
         "extraBody": {"metadata": {"user_id": "u"}, "max_tokens": 1},
-        "compat": dict.fromkeys(SWITCHES, True) | {"supportsOutputFormat": False},
+        "compat": dict.fromkeys(SWITCHES, True) | {"supportsOutputFormat": True},
     },
 }
 TOOLS = [{"name": "find_bin", "description": "", "parameters": {"type": "object"}}]
@@ -182,7 +182,7 @@ def test_a_claudes_version_is_read_from_its_name(model, version):
 def test_tools_a_schema_and_stops(send):
     schema = {"type": "object", "required": ["a"]}
     fields = {"tool_choice": "find_bin", "parallel_tool_calls": False, "schema": schema}
-    sent = send(tools=[TOOLS[0] | {"parameters": {}}], stop=["END"], **fields)
+    sent = send(model=OLD, tools=[TOOLS[0] | {"parameters": {}}], stop=["END"], **fields)
     assert sent["tools"] == [{"name": "find_bin", "description": "", "input_schema": {"type": "object"}}]
     assert sent["tool_choice"] == {"type": "tool", "name": "find_bin", "disable_parallel_tool_use": True}
     assert sent["output_config"] == {"format": {"type": "json_schema", "schema": schema}}
@@ -195,8 +195,8 @@ def test_tools_a_schema_and_stops(send):
 @pytest.mark.parametrize(
     ("route", "fields", "named"),
     [
-        ("p", {"json_mode": True}, "only to a schema"),
-        ("set-up", {"schema": {}}, "`responseFormat`"),
+        ("set-up", {"json_mode": True}, "only to a schema"),
+        ("p", {"schema": {}}, "`responseFormat`"),
         ("p", {"seed": 1}, "`seed`"),
     ],
 )
@@ -253,4 +253,4 @@ def test_a_paged_list_gives_limits_and_efforts():
     assert (b.reasoning_efforts, c.reasoning_efforts) == ({"off": "between_tools", "max": "max"}, {})
     assert [model.compat.thinks_adaptively(model.id) for model in (a, b)] == [False, True]
     can = [outbound.capabilities(route, model) & {"images", "response_format"} for model in (a, b, c)]
-    assert can == [{"images"}, {"response_format"}, {"images", "response_format"}]
+    assert can == [{"images"}, {"response_format"}, {"images"}]

@@ -21,12 +21,8 @@ def _model(entry: dict[str, Any], route: Route) -> RouteModel:
     if (images := _supports(entry, "image_input")) is None:
         return model
     is_adaptive = bool(_supports(entry, "thinking.types.adaptive"))
-    stated = route.compat.force_adaptive_thinking
-    compat = replace(
-        route.compat,
-        force_adaptive_thinking=is_adaptive if stated is None else stated,
-        supports_output_format=route.compat.supports_output_format and _supports(entry, "structured_outputs") is True,
-    )
+    listed = {"force_adaptive_thinking": is_adaptive, "supports_output_format": _supports(entry, "structured_outputs")}
+    compat = replace(route.compat, **{key: has for key, has in listed.items() if getattr(route.compat, key) is None})
     modalities = ("text", "image") if images else ("text",)
     return replace(model, reasoning_efforts=_efforts(entry, is_adaptive), input=modalities, compat=compat)
 

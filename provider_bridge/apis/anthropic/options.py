@@ -12,16 +12,19 @@ _CLAUDE = re.compile(r"claude-(?:[a-z]+-)?(?:(\d{1,2})(?:[-.](\d))?(?!\d))?")
 class MessagesCompat(Compat, frozen=True, kw_only=True):
     force_adaptive_thinking: bool | None = None  # None goes by the model's name
     supports_temperature: bool | None = None  # likewise; it covers top_p and top_k
+    supports_output_format: bool | None = None  # likewise; llama.cpp and Ollama silently ignore a schema
     allow_empty_signature: bool = False
     supports_block_binding: bool = False
     supports_cache_control_on_tools: bool = True
     supports_eager_tool_input_streaming: bool = False
     supports_long_cache_retention: bool = True
-    supports_output_format: bool = True
     supports_strict_tools: bool = False
 
     def thinks_adaptively(self, model: str) -> bool:
         return claude_version(model) >= 4.6 if self.force_adaptive_thinking is None else self.force_adaptive_thinking
+
+    def takes_schema(self, model: str) -> bool:
+        return claude_version(model) > 0 if self.supports_output_format is None else self.supports_output_format
 
     def takes_sampling(self, model: str) -> bool:
         return claude_version(model) < 4.7 if self.supports_temperature is None else self.supports_temperature

@@ -27,7 +27,7 @@ def capabilities(route: Route, model: RouteModel) -> Capabilities:
         **dict.fromkeys(("stop", "tool_choice", "parallel_tool_calls"), True),
         **dict.fromkeys(("temperature", "top_p", "top_k"), compat.takes_sampling(model.id)),
         "images": model.input is None or "image" in model.input,
-        "response_format": compat.supports_output_format,
+        "response_format": compat.takes_schema(model.id),
         "strict": compat.supports_strict_tools,
     }
     return frozenset(filter(has.get, has))

@@ -15,9 +15,9 @@ _COUNTS = (
 def report_usage(reply: ReplyBuffer, so_far: dict[str, Any], stated: object) -> None:
     """The counts in `message_delta` are totals, and replace those in `message_start`."""
     if isinstance(stated, dict):
-        if stated.get("cache_read_input_tokens") or stated.get("cache_creation_input_tokens"):
-            # A gateway's first count may be the whole prompt, and this one may then rightly be zero.
-            so_far["input_tokens"] = so_far.get("input_tokens") if stated.get("input_tokens") is None else 0
+        # A zero usually stands for "as before", but not once the prompt turns out to have been cached.
+        if stated.get("input_tokens") == 0 and stated.get("cache_read_input_tokens"):
+            so_far["input_tokens"] = 0
         counts = [*map(counts_in(merge_usage(so_far, stated)).get, _COUNTS)]
         reply.report_usage(Usage(*counts) if any(counts) else None)
         reply.cost = read_cost(so_far)
