@@ -65,15 +65,27 @@ def most_values(json: bytearray) -> Steps[int]:
     return count
 
 
+class Scanner:
+    """Finds the brackets and commas that are outside strings, in JSON that comes in pieces."""
+
+    def __init__(self) -> None:
+        self._in_string = 0
+        self._open_escape = b""
+
+    def feed(self, piece: bytes | bytearray | memoryview) -> bytes:
+        """Braces are given as square brackets."""
+        plain = (self._open_escape + piece).replace(b"\\\\", b"__").replace(b'\\"', b"__")
+        self._open_escape = b"\\" if plain.endswith(b"\\") else b""
+        parts = plain.translate(_ONE_BRACKET, _NOT_STRUCTURE).replace(b'""', b"").split(b'"')
+        found = b"".join(parts[self._in_string :: 2])
+        self._in_string = (self._in_string + len(parts) - 1) % 2
+        return found
+
+
 def structure(json: msgspec.Raw | bytearray) -> Steps[bytes]:
-    """The brackets and commas that are outside strings, with braces as square brackets."""
-    whole, found, at, in_string = memoryview(json), [], 0, 0
-    while at < len(whole):
-        piece = bytes(whole[at : at + BYTES_A_STEP]).replace(b"\\\\", b"__").replace(b'\\"', b"__")
-        at += len(piece) + piece.endswith(b"\\")  # what the last backslash escapes is no structure either
-        parts = piece.translate(_ONE_BRACKET, _NOT_STRUCTURE).replace(b'""', b"").split(b'"')
-        found.append(b"".join(parts[in_string::2]))
-        in_string = (in_string + len(parts) - 1) % 2
+    whole, scanner, found = memoryview(json), Scanner(), []
+    for at in range(0, len(whole), BYTES_A_STEP):
+        found.append(scanner.feed(whole[at : at + BYTES_A_STEP]))
         yield
     return b"".join(found)
 

@@ -4,10 +4,10 @@ Text and reasoning make way for any other block, and go on later as a new one. A
 until its arguments are whole.
 """
 
-import json
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Protocol
 
+from provider_bridge.protocol.arguments import ArgumentsEnd, are_same
 from provider_bridge.protocol.assembling import ReplyBlock
 from provider_bridge.protocol.blocks import Reasoning, Text, ToolCall
 from provider_bridge.protocol.chunks import (
@@ -37,8 +37,12 @@ class _Block:
         self.type = block_type
         self.call_id = self.name = ""
         self.unsent: list[str] = []
-        self.sent: list[str] = []
+        self.sent = bytearray()
         self.is_closed = False  # only a tool call stays so
+        self._end = ArgumentsEnd()
+
+    def has_whole_arguments(self) -> bool:
+        return self.type == "tool-call" and self._end.is_reached(self.sent)
 
     def holding(self, text: str) -> ReplyBlock:
         if self.type == "tool-call":
@@ -81,12 +85,12 @@ class Sequence:
         self._waiting = {block: None for block in self._waiting if block.type != "tool-call"}
         while self._open or self._waiting:
             if self._open:
-                yield self._close(self._open, is_complete=_has_whole_arguments(self._open))
+                yield self._close(self._open, is_complete=self._open.has_whole_arguments())
             yield from self._advance()
 
     def _add(self, block: _Block, text: str) -> Iterator[bytes]:
         if block is self._open:
-            block.sent.append(text)
+            block.sent += text.encode()
             yield self._encoder.delta(text)
         elif not block.is_closed:  # otherwise `_end` tells whether it mattered
             block.unsent.append(text)
@@ -98,7 +102,7 @@ class Sequence:
         if type(whole) is ToolCall:
             if not block.sent:
                 block.call_id, block.name, block.unsent = whole.id, whole.name, [whole.arguments]
-            elif whole.name != block.name or not _is_same("".join(block.sent), whole.arguments):
+            elif whole.name != block.name or not are_same(block.sent.decode(), whole.arguments):
                 raise failed("MALFORMED_RESPONSE", "The provider changed a tool call after it had sent it.")
         self._ended.add(block)
         yield from self._advance()
@@ -114,31 +118,15 @@ class Sequence:
             if not (following and is_ready):
                 return
             del self._waiting[following]
-            self._open, following.sent, following.unsent = following, ["".join(following.unsent)], []
+            text = "".join(following.unsent)
+            self._open, following.sent, following.unsent = following, bytearray(text.encode()), []
             yield self._encoder.open_block(following.holding(""))
-            yield self._encoder.delta(following.sent[0])
+            yield self._encoder.delta(text)
 
     def _close(self, block: _Block, is_complete: bool) -> bytes:
         self._open, block.is_closed = None, block.type == "tool-call"
-        return self._encoder.close_block(block.holding("".join(block.sent)), is_complete)
+        return self._encoder.close_block(block.holding(block.sent.decode()), is_complete)
 
 
 def _can_make_way(block: _Block) -> bool:
-    return block.type != "tool-call" or _has_whole_arguments(block)
-
-
-def _has_whole_arguments(block: _Block) -> bool:
-    is_likely = block.type == "tool-call" and block.sent[-1].rstrip().endswith("}")
-    return is_likely and isinstance(_value("".join(block.sent)), dict)
-
-
-def _is_same(sent: str, whole: str) -> bool:
-    """DSH may write the arguments again with other spacing."""
-    return sent == whole or _value(sent) == _value(whole)
-
-
-def _value(arguments: str) -> Any:
-    try:
-        return json.loads(arguments, strict=False)
-    except (ValueError, RecursionError):
-        return arguments
+    return block.type != "tool-call" or block.has_whole_arguments()

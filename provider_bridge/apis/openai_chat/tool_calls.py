@@ -2,10 +2,11 @@
 
 import json
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from provider_bridge.apis.openai_chat.types import CallFragment, Function
+from provider_bridge.protocol.arguments import ArgumentsEnd, are_same
 from provider_bridge.protocol.reply_writer import OpenBlock, ReplyWriter
 
 _NOTHING = Function()
@@ -27,6 +28,7 @@ class _Call:
     given_id: str = ""
     has_arguments: bool = False
     said_no_arguments: bool = False
+    end: ArgumentsEnd = field(default_factory=ArgumentsEnd)
 
 
 class ToolCalls:
@@ -66,7 +68,7 @@ class ToolCalls:
         function, call = sent.function, self._by_index.get(sent.index)
         if not (function and call and call.has_arguments) or sent.id or function.name or sent.extra_content:
             return False
-        if type(function.arguments) is not str or "{" in function.arguments or call is not self.latest:
+        if type(function.arguments) is not str or function.arguments.lstrip()[:1] == "{" or call is not self.latest:
             return False
         self._reply.append(call.block, function.arguments)
         return True
@@ -123,12 +125,11 @@ class ToolCalls:
             and (fragment.id, fragment.name or call.block.name) == (call.given_id, call.block.name)
             and fragment.arguments.startswith("{")
             and self._is_whole(call)
-            and _parsed(fragment.arguments) == _parsed(self._reply.content(call.block))
+            and are_same(fragment.arguments, self._reply.content(call.block))
         )
 
     def _is_whole(self, call: _Call) -> bool:
-        content = self._reply.content(call.block)
-        return content[-8:].rstrip().endswith(b"}") and _parsed(content) is not None
+        return call.end.is_reached(self._reply.content(call.block))
 
 
 def _cleaned(sent: CallFragment) -> _Fragment:
@@ -137,10 +138,3 @@ def _cleaned(sent: CallFragment) -> _Fragment:
     if type(arguments) is not str:
         arguments = "" if arguments is None else json.dumps(arguments, ensure_ascii=False)
     return _Fragment("" if sent.id is None else str(sent.id).strip(), (function.name or "").strip(), arguments)
-
-
-def _parsed(arguments: str | bytearray) -> Any:
-    try:
-        return json.loads(arguments, strict=False)
-    except (ValueError, RecursionError):
-        return None
