@@ -37,8 +37,8 @@ def running(*command: object, env: dict[str, str] | None = None) -> Iterator[sub
 
 
 @contextmanager
-def endpoint_url(*arguments: object) -> Iterator[str]:
-    with running(sys.executable, "-m", "tests.support.endpoint", *arguments) as process:
+def endpoint_url(*arguments: object, module: str = "tests.support.endpoint") -> Iterator[str]:
+    with running(sys.executable, "-m", module, *arguments) as process:
         yield process.stdout.readline().strip()
 
 

@@ -3,23 +3,22 @@
 import asyncio
 import ssl
 import tempfile
-import time
 from contextlib import ExitStack
 from functools import partial
 
+import click
 import trio
 import trustme
 
-from benchmarks import contenders, load
+from benchmarks import commands, contenders, load, pairs
 from benchmarks.contenders import MODEL, PROVIDER
 from benchmarks.dsh import SERVERS
+from benchmarks.tables import at_scales, heading, repeated, row
 from provider_bridge import Client, user
 from provider_bridge.protocol.identities import native_id
-from tests.support.bridge import Bridge, eventually, route
-from tests.support.dsh import ADAPTER_PLUGIN, DrivenHost, Dsh, gateway
+from tests.support.dsh import ADAPTER_PLUGIN, DrivenHost
 from tests.support.host import message
 
-SCALES = (1, 10)
 LINE = 'A line of a "long" file.\n' * 80
 
 
@@ -44,32 +43,10 @@ HTTPS_LOADS = {
 }
 
 
-def heading(*columns):
-    print(f"\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
-
-
-def row(name, *cells):
-    print(f"| {name} | {' | '.join(cells)} |", flush=True)
-
-
-def at_scales(measure):
-    return " / ".join(f"{measure(scale):.1f}" for scale in SCALES)
-
-
-def repeated(once, read=time.perf_counter):
-    """The growth of `read` for one call of `once`, in ms, averaged over about a second after a warm-up."""
-    once()
-    count, began, before = 0, time.perf_counter(), read()
-    while count < 3 or time.perf_counter() - began < 1:
-        once()
-        count += 1
-    return (read() - before) / count * 1e3
-
-
 def compare_loads(loads, url, **variables):
     def cpu_ms(server, build, scale):
         data = build(scale)
-        return repeated(lambda: asyncio.run(load.call(server, data)), server.cpu_seconds)
+        return repeated(lambda: asyncio.run(load.call(server, data)), server.cpu_seconds, 0.25)
 
     with ExitStack() as stack:
         servers = [stack.enter_context(start(url, **variables)) for start in SERVERS.values()]
@@ -90,9 +67,13 @@ def compare_https():
             compare_loads(HTTPS_LOADS, url, SSL_CERT_FILE=trusted.name, NODE_EXTRA_CA_CERTS=trusted.name)
 
 
-def time_interfaces(url):
+def clients():
     model = f"{PROVIDER}/{MODEL}"
-    with contenders.direct(url) as server, DrivenHost(server.bridge, ADAPTER_PLUGIN) as cordis:
+    with (
+        contenders.endpoint_url() as url,
+        contenders.direct(url) as server,
+        DrivenHost(server.bridge, ADAPTER_PLUGIN) as cordis,
+    ):
         bridge = server.bridge
 
         def wire_messages(texts):
@@ -104,13 +85,13 @@ def time_interfaces(url):
         def blocking(texts):
             return repeated(partial(bridge.client.complete, [user(text) for text in texts], model=model))
 
-        def under_trio(texts):
+        def asynchronous(run, texts):
             async def five_calls():
                 for _ in range(5):
                     await Client(bridge.socket).complete(history, model=model)
 
             history = [user(text) for text in texts]
-            return repeated(partial(trio.run, five_calls)) / 5
+            return repeated(partial(run, five_calls)) / 5
 
         def adapter(texts):
             return cordis.ask("time", calls=10, model=native_id(PROVIDER, MODEL), messages=wire_messages(texts))
@@ -127,7 +108,8 @@ def time_interfaces(url):
         ways = {
             "HTTP": http,
             "`BlockingClient`": blocking,
-            "`Client`": under_trio,
+            "`Client`, asyncio": partial(asynchronous, lambda calls: asyncio.run(calls())),
+            "`Client`, trio": partial(asynchronous, trio.run),
             "`dsh-native`": adapter,
             "`ask`": ask,
         }
@@ -135,39 +117,29 @@ def time_interfaces(url):
             row(name, *(at_scales(lambda x, way=way, texts=texts: way(texts(x))) for texts in prompts.values()))
 
 
-def time_catalog(url, count):
-    models = [{"id": f"model-{number}", "contextWindow": 8192} for number in range(count)]
-    with Bridge() as bridge:
-        began = time.perf_counter()
-        bridge.configure({"p": route(url, models=models)}).start()
-        figures = {"start, with them in the document": (time.perf_counter() - began) * 1e3}
-        figures["HTTP catalog"] = repeated(lambda: bridge.host.send("/catalog", {}).read())
-        figures["`BlockingClient.catalog`"] = repeated(bridge.client.catalog)
-        figures["`models`"] = repeated(lambda: bridge.run("models").check_returncode())
-        figures["`ask`"] = repeated(lambda: bridge.run("ask", "-m", "p/model-1", "Hello").check_returncode())
-        with DrivenHost(bridge, ADAPTER_PLUGIN) as cordis:
-            figures["`dsh-native` call"] = repeated(partial(cordis.generate, "Hello", "native:p:model-1"))
-    with Bridge() as bridge, Dsh(bridge, url) as dsh:
-        dsh.set_settings({"a": gateway(url, models=models)})
-        dsh.add_bundle().start()
-        eventually(lambda: "dsh web" in dsh.log, 120)
-        began = time.perf_counter()
-        bridge.start()
-        eventually(lambda: len(bridge.model_ids()) > count, 120)
-        figures["start, until DSH has lent them"] = (time.perf_counter() - began) * 1e3
-    return figures
-
-
-def main():
+def sources():
     with contenders.endpoint_url() as url:
         heading("CPU ms for a call, usual size / ten times", *SERVERS)
         compare_loads(LOADS, url)
-        compare_https()
-        time_interfaces(url)
-        heading("ms", "5,000 models", "50,000 models")
-        usual, large = time_catalog(url, 5000), time_catalog(url, 50_000)
-        for name in usual:
-            row(name, f"{usual[name]:.1f}", f"{large[name]:.1f}")
+    compare_https()
+
+
+SECTIONS = {
+    "apis": pairs.apis,
+    "budgets": pairs.budgets,
+    "memory": pairs.memory,
+    "sources": sources,
+    "clients": clients,
+    "commands": commands.commands,
+    "catalog": commands.catalog,
+}
+
+
+@click.command()
+@click.argument("sections", nargs=-1, type=click.Choice(list(SECTIONS)))
+def main(sections):
+    for name in sections or SECTIONS:
+        SECTIONS[name]()
 
 
 if __name__ == "__main__":

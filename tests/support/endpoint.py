@@ -80,9 +80,12 @@ class Exchange:
         self._writer.write("\r\n".join(lines).encode())
 
     async def send(self, data, times=1):
-        self._writer.write(b"%x\r\n%s\r\n" % (len(data), data) * times)
-        await self._writer.drain()
+        await self.send_framed(b"%x\r\n%s\r\n" % (len(data), data) * times)
         self.bytes_sent += len(data) * times
+
+    async def send_framed(self, chunks):
+        self._writer.write(chunks)
+        await self._writer.drain()
 
     async def finish(self, reason="stop", tokens=1):
         usage = {"prompt_tokens": PROMPT_TOKENS, "completion_tokens": tokens}
