@@ -108,7 +108,9 @@ async def nearly_fill(exchange):
 
 
 @pytest.mark.parametrize(("first", "then"), [(read_the_note, overflow), (nearly_fill, nearly_fill)])
-def test_it_compacts(served, endpoint, ask, first, then):
+def test_it_compacts(bridge, endpoint, ask, first, then):
+    bridge.configure({"p": route(endpoint.url, defaultContextWindow=200_000)}).start()
+
     async def respond(exchange):
         if b"All about bolts." in exchange.body:
             await exchange.say("Answered from the summary.")
