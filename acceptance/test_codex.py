@@ -77,6 +77,23 @@ def test_codex_runs_a_custom_tool(run_codex, endpoint):
     assert (done.returncode, NOTE in done.stdout) == (0, True), done.stderr
 
 
+@pytest.mark.parametrize("model", [CODE_MODE])
+def test_codex_hands_a_task_to_a_subagent(run_codex, endpoint):
+    def respond(exchange):
+        last = exchange.json["messages"][-1]
+        if b"Forty bolts." in exchange.body:
+            return exchange.say("It counted forty.")
+        if last["role"] == "tool":
+            return exchange.call_tool("collaboration__wait_agent", {})
+        if last["content"].endswith("Count the bolts."):
+            return exchange.say("Forty bolts.")
+        return exchange.call_tool("collaboration__spawn_agent", {"task_name": "count", "message": "Count the bolts."})
+
+    endpoint.respond = respond
+    done = run_codex("Delegate.")
+    assert (done.returncode, done.stdout.strip()) == (0, "It counted forty."), done.stderr
+
+
 @pytest.mark.parametrize("model", [CHAT])
 def test_codex_runs_a_tool_in_a_namespace(run_codex, endpoint):
     endpoint.respond = partial(read_the_note, name="goals__get_goal", arguments={})

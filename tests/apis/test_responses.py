@@ -212,6 +212,15 @@ def test_a_request_keeps_its_meaning_through_both_translations(daemon, provider)
     }
 
 
+def test_a_message_between_agents_is_a_users_unless_it_is_really_encrypted(daemon, provider):
+    def send(payload):
+        parts = [{"type": "input_text", "text": "Task: "}, {"type": "encrypted_content", "encrypted_content": payload}]
+        return post(daemon, "chat/m", [{"type": "agent_message", "author": "/root", "content": parts}]).status_code
+
+    assert [send("count"), send(ENCRYPTED)] == [200, 400]
+    assert [sent.json["messages"] for sent in provider.requests] == [user("Task: count")]
+
+
 def test_allowed_tools_are_the_only_ones_sent(daemon, provider):
     choice = {"type": "allowed_tools", "mode": "required", "tools": [{"type": "function", "name": "find_bin"}]}
     post(daemon, "chat/m", tools=[*TOOLS, TOOLS[0] | {"name": "burn"}], tool_choice=choice)

@@ -5,9 +5,13 @@ import json
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec import Raw
 
+from provider_bridge.apis.incoming import IncomingRequest
 from provider_bridge.apis.openai_responses.decoder import ResponsesDecoder
 from provider_bridge.apis.openai_responses.models import list_models
+from provider_bridge.apis.openai_responses.relay import ResponsesRelay
+from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.reply_writer import ReplyWriter
 from tests.support.decoding import decoded
 from tests.support.responses import REASONING, THOUGHT, encoded, events, function_call, message, response
@@ -140,6 +144,16 @@ def test_events_of_any_shape_and_order_give_a_valid_reply(chosen):
 def test_how_a_reply_ends(status, fields, limit, finish, code):
     reply = translate(encoded(events([message("Hello.")], status, **fields)), limit=limit)
     assert (reply["finish"], reply["code"], reply["usage"]["outputTokens"]) == (finish, code, 5)
+
+
+def test_openrouters_cost_is_kept_when_translated_and_when_relayed():
+    stream = encoded(events([message("Hello.")], usage={"input_tokens": 1, "output_tokens": 1, "cost": 0.25}))
+    reply = ReplyWriter()
+    ResponsesDecoder(reply, None).feed(stream)
+    incoming = IncomingRequest("/v1/responses", {}, bytearray(), {"model": Raw('"p/m"'), "stream": Raw("true")})
+    relay = ResponsesRelay(incoming, Model("p", "m", "m", "p"))
+    relay.feed(stream)
+    assert (reply.cost, relay.cost) == (0.25, 0.25)
 
 
 def test_a_reply_with_no_output_fails():

@@ -33,6 +33,7 @@ class _Part(msgspec.Struct, gc=False):
     type: str
     text: Raw = ABSENT
     refusal: Raw = ABSENT
+    encrypted_content: Raw = ABSENT  # in an agent's message: plain text, unless OpenAI's model wrote it
     image_url: Raw = ABSENT
     detail: str | None = None
 
@@ -56,6 +57,7 @@ class Item(msgspec.Struct, gc=False):
 
 
 _PARTS = msgspec.json.Decoder(Annotated[list[_Part], msgspec.Meta(max_length=limits.BLOCKS_IN_A_MESSAGE)])
+_CIPHERTEXT = b'"gAAAAA'  # how OpenAI's starts
 _TOOLS = msgspec.json.Decoder(list[Declared])
 
 
@@ -86,6 +88,9 @@ class ItemReader:
         match item.type or ("item_reference" if item.id and not item.role else "message"):
             case "message":
                 self._message(item, where)
+            case "agent_message":  # between Codex and its subagents
+                self._end_reply()
+                self._conversation.user(self._blocks(item.content, f"{where}.content"))
             case "reasoning":
                 self._reasoning(item, where)
             case "function_call" | "custom_tool_call":
@@ -146,7 +151,9 @@ class ItemReader:
             return [Text(content)]
         blocks: Blocks = []
         for part in parse_part(_PARTS, content, where) if is_given(content) else ():
-            if is_string(text := part.text or part.refusal):
+            if is_string(text := part.text or part.refusal) or (
+                is_string(text := part.encrypted_content) and not bytes(text).startswith(_CIPHERTEXT)
+            ):
                 blocks.append(Text(text))
             elif part.type == "input_image":
                 detail = None if part.detail in ("auto", "original") else part.detail  # only Responses has the second
