@@ -74,6 +74,8 @@ class Gate:
         if not self._has_token:
             message = "Send the token that `provider-bridge run` put in OPENAI_API_KEY and ANTHROPIC_AUTH_TOKEN."
             raise Rejected(401, "authentication_error", message)
+        if self._target.partition(b"?")[0] == b"/messages":  # Vercel's SDK expects ANTHROPIC_BASE_URL to end in /v1
+            self._target = b"/v1" + self._target
         if not self._target.startswith(b"/v1/"):
             raise Rejected(404, "not_found_error", "`provider-bridge run` serves only paths that start with /v1/.")
         if self._app and not self._has_app:

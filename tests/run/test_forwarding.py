@@ -64,6 +64,11 @@ def test_credentials_are_removed_and_the_app_is_named(running, daemon):
             assert served.recv(999) == b""
 
 
+def test_messages_is_served_without_v1_too():
+    passed = Gate(b"token", b"").feed(head("x-api-key: token", method="POST", target="/messages?beta=true"))
+    assert passed.startswith(b"POST /v1/messages?beta=true ")
+
+
 def test_what_is_rejected_never_reaches_the_daemon(running, daemon):
     token = f"x-api-key: {running.token}"
     for request, status in [
