@@ -64,12 +64,20 @@ def smol_gguf():
     return folder / "smol.gguf"
 
 
+def from_npm(name, packages):
+    command = ["npm", "install", "--prefix", ".", "--ignore-scripts", "--no-audit", "--no-fund", *packages]
+    return install(name, command) / "node_modules"
+
+
 def node_modules():
     """Claude Code, Codex, llmprobe, and OpenAI's and Anthropic's SDKs with undici."""
-    command = ["npm", "install", "--prefix", ".", "--ignore-scripts", "--no-audit", "--no-fund", *NODE_PACKAGES]
-    return install("node", command) / "node_modules"
+    return from_npm("node", NODE_PACKAGES)
+
+
+def vercel_sdk():
+    return from_npm("vercel", ["ai@7.1", "@ai-sdk/openai@4.0", "@ai-sdk/anthropic@4.0", "undici@7"])
 
 
 if __name__ == "__main__":
-    for installer in (node_modules, llama_server, smol_gguf, ollama):
+    for installer in (node_modules, vercel_sdk, llama_server, smol_gguf, ollama):
         print(installer(), flush=True)
