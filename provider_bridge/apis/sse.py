@@ -1,9 +1,10 @@
 """Cutting a provider's reply into server-sent events. A reply that is one plain document stays whole."""
 
 import io
+from collections.abc import Callable
 
 from provider_bridge.protocol import limits
-from provider_bridge.protocol.failures import over_limit
+from provider_bridge.protocol.failures import CallFailed, explained, over_limit
 
 _BOM = b"\xef\xbb\xbf"
 _CR = ord("\r")  # searching bytes for an int is several times quicker than for bytes
@@ -44,6 +45,16 @@ class EventReader:
     def rest(self) -> bytes:
         """What is left once the body has ended: the document, or an event with no blank line after it."""
         return bytes(self._unfinished)
+
+    def end(self, read: Callable[[bytes], None]) -> None:
+        """Have a decoder read the rest. An event that was cut off is passed over, so the reply is left unfinished."""
+        if self.first_byte == b"<":
+            raise CallFailed(explained("MALFORMED_RESPONSE"))
+        try:
+            read(self.rest())
+        except CallFailed as error:
+            if error.code != "MALFORMED_RESPONSE" or self.is_document:
+                raise
 
     def _with_plain_newlines(self, data: bytes) -> bytes:
         if not data:

@@ -111,14 +111,7 @@ class MessagesDecoder:
                 return
 
     def end(self) -> None:
-        reader = self._reader
-        if reader.first_byte == b"<":
-            raise CallFailed(explained("MALFORMED_RESPONSE"))
-        try:
-            self._read_payload(reader.rest() if reader.is_document else payload_of(reader.rest()))
-        except CallFailed as error:
-            if error.code != "MALFORMED_RESPONSE" or reader.is_document:
-                raise  # otherwise the last event was cut off, which is reported below
+        self._reader.end(lambda rest: self._read_payload(rest if self._reader.is_document else payload_of(rest)))
         if not self._reply.finish:
             if not self._stop_reason:
                 raise CallFailed(explained("STREAM_CLOSED"))

@@ -59,13 +59,7 @@ class ChatDecoder:
         self._read(self._reader.feed(data))
 
     def end(self) -> None:
-        if self._reader.first_byte == b"<":
-            raise CallFailed(explained("MALFORMED_RESPONSE"))
-        try:
-            self._read([self._reader.rest()])
-        except CallFailed as error:
-            if error.code != "MALFORMED_RESPONSE" or self._reader.is_document:
-                raise  # otherwise the last event was cut off, which is reported below
+        self._reader.end(lambda rest: self._read([rest]))
         if not self._reply.finish:
             if not self._finish_reason:
                 raise CallFailed(explained("STREAM_CLOSED"))

@@ -41,16 +41,10 @@ class ResponsesDecoder:
         self._translate(self._decoded(self._reader.feed(data)))
 
     def end(self) -> None:
-        if self._reader.first_byte == b"<":
-            raise CallFailed(explained("MALFORMED_RESPONSE"))
-        rest = self._reader.rest()
-        try:
-            self._translate(decode_leniently(rest) if self._reader.is_document else self._decoded([rest]))
-        except CallFailed as error:
-            if error.code != "MALFORMED_RESPONSE" or self._reader.is_document:
-                raise  # otherwise the last event was cut off, which is reported below
+        is_document = self._reader.is_document
+        self._reader.end(lambda rest: self._translate(decode_leniently(rest) if is_document else self._decoded([rest])))
         if not self._reply.finish:
-            raise CallFailed(explained("MALFORMED_RESPONSE" if self._reader.is_document else "STREAM_CLOSED"))
+            raise CallFailed(explained("MALFORMED_RESPONSE" if is_document else "STREAM_CLOSED"))
 
     def _decoded(self, events: list[bytes]) -> Iterator[Event]:
         for event in events:
