@@ -1,6 +1,7 @@
 """What a request may ask for that not every route can do.
 
-A capability has the name of the request's field, apart from `images` and a tool's `strict`.
+A capability has the name of the request's field, apart from `images`, a tool's `strict`, and `prefill`, which is
+continuing a last assistant message.
 """
 
 from collections.abc import Iterator, Mapping
@@ -17,6 +18,7 @@ BASIC: Capabilities = frozenset({"temperature", "stop"})
 
 _WAYS_ROUND = {
     "images": "Remove the image, or use a direct route to a model that takes images.",
+    "prefill": "End with a user message. If the route continues an assistant's, set compat.supportsPrefill: true.",
     "response_format": "Use a direct route whose API has JSON output, or ask for JSON in the prompt.",
     "tool_choice": "Use a direct route whose API can force a tool, or let the model choose.",
 }

@@ -47,7 +47,11 @@ async def call(broker: Broker, caller: Connection, http: HttpRequest, lease: Lea
     request, encoder = await in_turns(api.translate(incoming, model))
     incoming.release()
     await in_turns(validate(request))
-    hints = drop_hints(request, provider.capabilities(model.model), model)
+    capabilities = provider.capabilities(model.model)
+    # Only an API that has a name for it promises to continue a last assistant message.
+    if "prefill" in api.FIELD_NAMES and request.messages[-1].role == "assistant" and "prefill" not in capabilities:
+        raise Unsupported("prefill", model.id, api.FIELD_NAMES)
+    hints = drop_hints(request, capabilities, model)
     incoming.drop(*(api.FIELD_NAMES.get(name, name) for name in hints))
     responder = TranslatingResponder(http, api, _dropped_header(incoming.dropped), encoder, incoming.is_streamed)
     try:

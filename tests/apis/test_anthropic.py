@@ -25,7 +25,7 @@ ROUTES = {
     "translated": {"api": "anthropic-messages-translated"},
     "other": {"api": "anthropic-messages-translated"},
     "chat": {"models": [{"id": "m", "contextWindow": 9000, "reasoningEfforts": EFFORTS}]},
-    "text": {"models": [{"id": "m", "input": ["text"], "maxTokens": 77}]},
+    "text": {"compat": {"supportsPrefill": True}, "models": [{"id": "m", "input": ["text"], "maxTokens": 77}]},
 }
 BOTH = pytest.mark.parametrize("model", ["relayed/m", "translated/m"])
 STREAMED = pytest.mark.parametrize("is_streamed", [True, False])
@@ -167,6 +167,11 @@ def test_a_deferred_tool_is_sent_once_it_is_loaded(daemon, provider):
     assert names(user("x"), {"role": "system", "content": changes}) == ["a", "c"]
 
 
+def test_a_prefill_goes_to_a_route_that_continues_it(daemon, provider):
+    assert post(daemon, "text/m", user("x"), assistant(text("It is"))).status_code == 200
+    assert provider.requests[0].json["messages"][-1] == {"role": "assistant", "content": "It is"}
+
+
 def test_hints_are_dropped_and_named(daemon, provider):
     tools = [TOOL | {"eager_input_streaming": True}, {"type": "web_search_20250305", "name": "web_search"}]
     fields = {"metadata": {}, "context_management": {}, "thinking": {"type": "adaptive"}, "max_tokens": 128_000}
@@ -179,7 +184,7 @@ def test_hints_are_dropped_and_named(daemon, provider):
 @pytest.mark.parametrize(
     ("model", "fields", "named"),
     [
-        ("chat/m", {"messages": [user("x"), assistant(text("The answer is"))]}, "`messages[1]`"),
+        ("chat/m", {"messages": [user("x"), assistant(text("The answer is"))]}, "`prefill`"),
         ("chat/m", {"messages": []}, "$.messages"),
         ("chat/m", {"messages": [user(7)]}, "$.messages[0].content"),
         ("chat/m", {"messages": [user([{"type": "text"}])]}, "$.messages[0].content[0].text"),

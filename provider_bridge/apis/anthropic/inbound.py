@@ -15,6 +15,7 @@ from provider_bridge.protocol.steps import Steps
 FIELD_NAMES = {
     "images": "image",
     "parallel_tool_calls": "tool_choice.disable_parallel_tool_use",
+    "prefill": "prefill",
     "reasoning_effort": "thinking",
     "response_format": "output_config.format",
     "stop": "stop_sequences",

@@ -104,8 +104,7 @@ class MessageReader:
                 self._weight = 0
                 yield
         if self._said:
-            way_round = "A last assistant message cannot be continued there, so end with a user message."
-            raise cannot_honour(f"messages[{len(messages) - 1}]", RELAYED_ONLY, way_round)
+            self._conversation.assistant(self._said, self._replayed)
         return self._conversation.messages("$.messages")
 
     def _message(self, message: StatedMessage, where: str, is_past: bool) -> None:

@@ -29,6 +29,7 @@ class ChatCompat(Compat, frozen=True, kw_only=True):
     supports_store: bool = True
     supports_developer_role: bool = False
     supports_later_system_messages: bool = False
+    supports_prefill: bool = False
     requires_reasoning_content_on_assistant_messages: bool = False
     requires_thinking_as_text: bool = False
     requires_tool_result_name: bool = False
