@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from provider_bridge.apis.anthropic.decoder import MessagesDecoder
 from provider_bridge.protocol.reply_writer import ReplyWriter
 from tests.support.bridge import ROOT
-from tests.support.decoding import decoded
+from tests.support.decoding import check_damaged, decoded
 from tests.support.messages import CALL, THINKING, delta, ending, event, message, start, stream, text
 from tests.support.splitting import cuts, split
 
@@ -136,11 +136,7 @@ def test_any_split_gives_the_expected_result(name, at):
 @settings(max_examples=400)
 @given(st.sampled_from(list(CASES)), st.binary(max_size=6), st.integers(0, 3000), st.integers(0, 40), cuts)
 def test_a_damaged_stream_gives_one_valid_reply_however_it_is_split(name, noise, where, removed, at):
-    body = CASES[name][0]
-    where %= len(body)
-    body = body[:where] + noise + body[where + removed :]
-    whole, pieces = translate(body), translate(*split(body, at))
-    assert [whole[key] for key in ("finish", "code", "text")] == [pieces[key] for key in ("finish", "code", "text")]
+    check_damaged(translate, CASES[name][0], noise, where, removed, at)
 
 
 @given(st.binary())

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from provider_bridge.apis.ollama.decoder import OllamaDecoder
 from provider_bridge.protocol import limits
 from provider_bridge.protocol.reply_writer import ReplyWriter
-from tests.support.decoding import decoded
+from tests.support.decoding import check_damaged, decoded
 from tests.support.ollama import call, line
 from tests.support.splitting import cuts, split
 
@@ -60,11 +60,7 @@ def test_calls_stay_apart_whatever_their_ids_and_indexes():
 @settings(max_examples=300)
 @given(st.sampled_from(list(CASES)), st.binary(max_size=6), st.integers(0, 2000), st.integers(0, 40), cuts)
 def test_a_damaged_stream_gives_one_valid_reply_however_it_is_split(name, noise, where, removed, at):
-    body = CASES[name][0]
-    where %= len(body)
-    body = body[:where] + noise + body[where + removed :]
-    whole, pieces = translate(body), translate(*split(body, at))
-    assert [whole[key] for key in ("finish", "code", "text")] == [pieces[key] for key in ("finish", "code", "text")]
+    check_damaged(translate, CASES[name][0], noise, where, removed, at)
 
 
 @given(st.binary())

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from provider_bridge.apis.openai_chat.decoder import ChatDecoder
 from provider_bridge.apis.openai_chat.types import CallFragment, Delta
 from provider_bridge.protocol.reply_writer import ReplyWriter
-from tests.support.decoding import decoded
+from tests.support.decoding import check_damaged, decoded
 from tests.support.endpoint import CASES, event
 from tests.support.host import check_case
 from tests.support.splitting import cuts, split
@@ -41,11 +41,7 @@ def test_byte_by_byte(case):
 @settings(max_examples=400)
 @given(st.sampled_from(STREAMS), st.binary(max_size=6), st.integers(0, 2000), st.integers(0, 40), cuts)
 def test_a_damaged_stream_gives_one_valid_reply_however_it_is_split(case, noise, where, removed, at):
-    body = "".join(case["body"]).encode()
-    where %= len(body)
-    body = body[:where] + noise + body[where + removed :]
-    whole, pieces = translate(body), translate(*split(body, at))
-    assert [whole[key] for key in ("finish", "code", "text")] == [pieces[key] for key in ("finish", "code", "text")]
+    check_damaged(translate, "".join(case["body"]).encode(), noise, where, removed, at)
 
 
 @given(st.binary())

@@ -4,6 +4,7 @@ from provider_bridge.apis.native.inbound import encode_chunks, last_chunks
 from provider_bridge.protocol.chunks import Finish
 from provider_bridge.protocol.failures import CallFailed
 from tests.support.host import read_reply
+from tests.support.splitting import split
 
 
 def decoded(reply, feed, pieces, end=None):
@@ -19,3 +20,11 @@ def decoded(reply, feed, pieces, end=None):
     except CallFailed as error:
         finish = Finish.failed(error.failure)
     return read_reply(b"".join(encode_chunks([*chunks, *reply.take(), *last_chunks(finish, reply.usage)])))
+
+
+def check_damaged(translate, body, noise, where, removed, at):
+    """With `removed` bytes at `where` replaced by `noise`, the reply is valid, and the same when cut at `at`."""
+    where %= len(body)
+    body = body[:where] + noise + body[where + removed :]
+    whole, pieces = translate(body), translate(*split(body, at))
+    assert [whole[key] for key in ("finish", "code", "text")] == [pieces[key] for key in ("finish", "code", "text")]

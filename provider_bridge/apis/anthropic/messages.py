@@ -6,10 +6,11 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from provider_bridge.apis import replay
 from provider_bridge.apis.anthropic.options import MessagesCompat
 from provider_bridge.apis.history import arguments_object, fitting_call_id, marked_as_system
 from provider_bridge.protocol.blocks import Block, Image, Reasoning, Text, ToolCall, ToolResult
-from provider_bridge.protocol.requests import FromModel, RawMessage, RawRequest, in_slices, text_of
+from provider_bridge.protocol.requests import RawMessage, RawRequest, in_slices, text_of
 from provider_bridge.protocol.steps import Steps
 
 Fields = dict[str, Any]
@@ -30,8 +31,7 @@ class _Replayed(msgspec.Struct):
     thinking: list[_Thought]
 
 
-class _ReplayState(msgspec.Struct):
-    response: _Replayed
+_STATE = msgspec.json.Decoder(replay.State[_Replayed])
 
 
 def is_blank(text: Raw) -> bool:
@@ -96,7 +96,8 @@ class _Writer:
 
     def _assistant(self, message: RawMessage) -> list[Any]:
         """Reasoning with no signature is another model's, and is left out."""
-        thoughts = self._thoughts(message)
+        state = replay.state_of(message, self._request, _STATE)
+        thoughts = state.thinking if state else []
         blocks: list[Any] = []
         for block in message.content:
             if type(block) is ToolCall:
@@ -116,17 +117,6 @@ class _Writer:
         unique = f"{call.id}_{self._call_count}" if call.id in self._sent_ids else call.id
         self._sent_ids[call.id] = sent_id = fitting_call_id(unique, ACCEPTED_IDS)
         return {"type": "tool_use", "id": sent_id, "name": call.name, "input": arguments_object(call.arguments)}
-
-    def _thoughts(self, message: RawMessage) -> list[_Thought]:
-        source, request = message.source, self._request
-        if type(source) is not FromModel or not source.replay_state:
-            return []
-        if (source.provider, source.model) != (request.provider, request.model):
-            return []
-        try:
-            return msgspec.json.decode(source.replay_state, type=_ReplayState).response.thinking
-        except msgspec.ValidationError:
-            return []  # from a time when DSH or another API served this provider
 
 
 def _parts(blocks: list[Block[Raw]]) -> list[Fields]:

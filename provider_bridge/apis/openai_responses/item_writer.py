@@ -6,13 +6,13 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from provider_bridge.apis import replay
 from provider_bridge.apis.conversation import data_url
 from provider_bridge.apis.history import fitting_call_id, marked_as_system
 from provider_bridge.apis.openai_responses.options import ResponsesCompat
 from provider_bridge.protocol import raw_json
 from provider_bridge.protocol.blocks import Block, Image, Text, ToolCall, ToolResult
 from provider_bridge.protocol.requests import (
-    FromModel,
     FromTool,
     RawMessage,
     RawRequest,
@@ -33,8 +33,7 @@ class _Replayed(msgspec.Struct):
     output: list[Item]
 
 
-class _ReplayState(msgspec.Struct):
-    response: _Replayed
+_STATE = msgspec.json.Decoder(replay.State[_Replayed])
 
 
 def item_slices(request: RawRequest, compat: ResponsesCompat) -> Iterator[list[Item]]:
@@ -75,15 +74,8 @@ def _reply(message: RawMessage, replayed: list[Item]) -> list[Item]:
 
 
 def _replayed(message: RawMessage, request: RawRequest) -> list[Item]:
-    source = message.source
-    if type(source) is not FromModel or (source.provider, source.model) != (request.provider, request.model):
-        return []
-    try:
-        return (
-            msgspec.json.decode(source.replay_state, type=_ReplayState).response.output if source.replay_state else []
-        )
-    except msgspec.ValidationError:
-        return []  # from a time when DSH or another API served this provider
+    state = replay.state_of(message, request, _STATE)
+    return state.output if state else []
 
 
 def _message(role: str, content: Raw | list[Item]) -> Item:
