@@ -37,6 +37,7 @@ model:
   providers:
     ollama:
       displayName: Ollama
+      # Libre WebUI and DSH know this API. For a larger context, write `ollama` and give a model a contextWindow.
       api: openai-completions
       baseURL: http://127.0.0.1:11434/v1
       # Fetch each of these first, as in: ollama pull llama3.2

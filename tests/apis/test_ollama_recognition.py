@@ -107,6 +107,15 @@ def test_its_list_gives_it_away_and_doctor_finds_what_the_daemon_cannot(bridge, 
     assert [finding["status"] for finding in report.findings if finding["check"] == "provider:found"] == ["ok"]
 
 
+def test_doctor_warns_of_a_proxy_that_hides_the_native_api(bridge, endpoint):
+    async def only_v1(exchange):
+        await (ollama.respond(exchange) if exchange.target.startswith("/v1/") else exchange.reply(404, {}))
+
+    endpoint.respond = only_v1
+    bridge.configure({"ollama": route(endpoint.url)})
+    assert Report(bridge).names("provider:ollama", "its own API does not answer", "warning")
+
+
 def test_a_half_changed_route_is_not_asked_until_it_is_called(bridge, endpoint):
     endpoint.respond = ollama.respond
     start_example(bridge, endpoint)

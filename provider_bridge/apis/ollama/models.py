@@ -7,8 +7,8 @@ import msgspec
 from msgspec.structs import replace
 
 from provider_bridge.apis import Lookup, ModelListing, ProviderRequest
+from provider_bridge.apis.model_lists import size_in
 from provider_bridge.apis.routes import Route, RouteModel
-from provider_bridge.protocol import limits
 from provider_bridge.protocol.catalog import DEFAULT_TAG
 from provider_bridge.protocol.failures import CallFailed
 from provider_bridge.protocol.records import encode
@@ -79,7 +79,7 @@ def asked_context(route: Route, model_id: str) -> int | None:
 
 def _completed(route: Route, stated: RouteModel, described: OllamaModel | None) -> RouteModel:
     options = route.extra_body.get("options")
-    context = asked_context(route, stated.id) or _size(isinstance(options, dict) and options.get("num_ctx"))
+    context = asked_context(route, stated.id) or size_in(options if isinstance(options, dict) else {}, "num_ctx")
     if not described:
         return replace(stated, context_window=context)
     efforts = stated.reasoning_efforts or described.reasoning_efforts
@@ -105,13 +105,13 @@ def _show(name: str) -> Lookup[OllamaModel | None]:
         return None
     info = shown.model_info or {}
     architecture = info.get("general.architecture")
-    largest = _size(info.get(f"{architecture}.context_length"))
-    own = re.search(r"(?m)^num_ctx\s+([0-9]{1,15})$", shown.parameters)
+    largest = size_in(info, f"{architecture}.context_length")
+    own = re.search(r"(?m)^num_ctx\s+([1-9][0-9]{0,8})$", shown.parameters)
     capabilities = shown.capabilities or ["completion", "vision"]  # an old Ollama does not say
     return OllamaModel(
         id=name,
         name=name,
-        context_window=largest if shown.remote_host else _capped(_size(own and int(own[1])), largest),
+        context_window=largest if shown.remote_host else _capped(int(own[1]) if own else None, largest),
         largest_context=largest,
         reasoning_efforts=_efforts(shown, architecture) if "thinking" in capabilities else {},
         input=("text", "image") if "vision" in capabilities else ("text",),
@@ -138,7 +138,3 @@ def _full_name(name: str) -> str:
 def _capped(context: int | None, largest: int | None) -> int | None:
     """Ollama gives a model no more than it was trained for."""
     return context and min(context, largest or context)
-
-
-def _size(value: object) -> int | None:
-    return value if type(value) is int and 0 < value <= limits.LARGEST_INTEGER else None
