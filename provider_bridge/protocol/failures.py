@@ -84,7 +84,10 @@ _EXPLANATIONS = {
     "MISSING_CREDENTIAL": "The provider has no API key. Add one in DSH's model settings.",
     "INVALID_CREDENTIAL": "The provider's API key holds characters that cannot be sent. Enter it again.",
     "UNSUPPORTED_REASONING_EFFORT": "The model does not offer that reasoning effort.",
-    "UNSUPPORTED_OPTION": "DSH's adapter for this provider does not support an option of the request, such as `stop`.",
+    "UNSUPPORTED_OPTION": (
+        "DSH's adapter for this provider does not support an option of the request, such as `stop` sequences. "
+        "Leave it out, or use a direct route."
+    ),
     "ABORTED": "The call was cancelled.",
     "HTTP_404": "The provider knows no such model or address. Check the model's id and the base URL.",
     "READER_STALLED": "The reply was cut off, because the caller fell too far behind and stopped reading it.",
