@@ -3,11 +3,10 @@
 import re
 from typing import Literal, cast
 
-import msgspec
 from msgspec import Raw
 
 from provider_bridge.protocol import limits
-from provider_bridge.protocol.blocks import Block, Image, MediaType, Reasoning, Text, ToolResult
+from provider_bridge.protocol.blocks import Block, Image, MediaType, ToolResult
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.parsing import invalid_at, too_many
 from provider_bridge.protocol.raw_json import is_given, joined
@@ -19,18 +18,6 @@ Blocks = list[Block[Raw]]
 _FROM_USER, _FROM_CLIENT = FromUser(), FromPlugin("client")
 _NO_PARAMETERS = Raw(b'{"type":"object","properties":{}}')
 _DATA_URL = re.compile(rb'"data:image\\?/(png|jpe?g|gif|webp)(?:;[\w=.-]+)*;base64,', re.IGNORECASE)
-_EMPTY: dict[str, Block[Raw]] = {"text": Text(Raw(b'""')), "reasoning": Reasoning(Raw(b'""'))}
-
-
-class _DescribedBlock(msgspec.Struct, gc=False):
-    type: str
-
-
-class _ReplayState(msgspec.Struct):
-    blocks: list[_DescribedBlock] = []
-
-
-_REPLAY_STATE = msgspec.json.Decoder(_ReplayState)
 
 
 class Conversation:
@@ -45,7 +32,7 @@ class Conversation:
         self._add("user", blocks, _FROM_USER)
 
     def assistant(self, blocks: Blocks, replayed: FromModel | None = None) -> None:
-        self._add("assistant", _as_replayed(blocks, replayed) if replayed else blocks, replayed or self._from_model)
+        self._add("assistant", blocks, replayed or self._from_model)
 
     def tool_result(self, call_id: str, blocks: Blocks, is_error: bool | None = None) -> None:
         self._add("user", [ToolResult(call_id, blocks, is_error or None)], FromTool(call_id))
@@ -64,23 +51,6 @@ class Conversation:
         self._messages.append(Message(str(len(self._messages)), role, blocks, source))
         if len(self._messages) > limits.MESSAGES:
             raise too_many("messages", limits.MESSAGES)
-
-
-def _as_replayed(blocks: Blocks, source: FromModel) -> Blocks:
-    """Put back the empty blocks, which no API carries. DSH matches its replay state to blocks by position."""
-    try:
-        described = _REPLAY_STATE.decode(source.replay_state).blocks
-    except (msgspec.DecodeError, RecursionError):
-        return blocks
-    if not len(blocks) < len(described) <= limits.BLOCKS_IN_A_MESSAGE:
-        return blocks
-    waiting, filled = blocks[::-1], []
-    for entry in described:
-        if waiting and waiting[-1].__struct_config__.tag == entry.type:
-            filled.append(waiting.pop())
-        elif entry.type in _EMPTY:
-            filled.append(_EMPTY[entry.type])
-    return filled if len(filled) == len(described) and not waiting else blocks
 
 
 def function_tool(name: str, description: str | None, parameters: Raw = ABSENT, strict: bool | None = None) -> Tool:

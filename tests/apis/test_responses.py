@@ -6,14 +6,9 @@ from itertools import count
 
 import openai
 import pytest
-from msgspec import Raw
 from openai.types.responses import Response, ResponseStreamEvent
 from pydantic import TypeAdapter
 
-from provider_bridge.apis.conversation import Conversation
-from provider_bridge.protocol.blocks import Text, ToolCall
-from provider_bridge.protocol.catalog import Model
-from provider_bridge.protocol.requests import FromModel
 from tests.apis.conftest import KEY
 from tests.support import responses
 from tests.support.bridge import eventually
@@ -367,20 +362,6 @@ def test_a_rate_limit_mid_stream_has_its_wait_in_the_words_that_codex_reads(daem
     provider.respond = lambda exchange: answer(exchange, [message("half")], "failed", error=error)
     failed = events_of(post(daemon, model, stream=True).text)[-1]["response"]["error"]
     assert (failed["code"], "try again in 7.000s" in failed["message"]) == ("rate_limit_exceeded", True)
-
-
-@pytest.mark.parametrize(
-    ("described", "sent"),
-    [
-        (["reasoning", "text", "reasoning", "tool-call"], ["Reasoning", "Text", "Reasoning", "ToolCall"]),
-        (["tool-call", "reasoning", "text"], ["Text", "ToolCall"]),
-    ],
-)
-def test_a_reply_goes_back_with_the_empty_blocks_that_dshs_replay_state_describes(described, sent):
-    conversation = Conversation(Model("p", "m", "m", "p"))
-    state = Raw(json.dumps({"blocks": [{"type": kind} for kind in described]}))
-    conversation.assistant([Text(Raw('"a"')), ToolCall("c1", "f", Raw('"{}"'))], FromModel("p", "m", state))
-    assert [type(block).__name__ for block in conversation.messages("$")[0].content] == sent
 
 
 FAILED = {"code": "server_error", "message": f"It broke for {KEY}."}

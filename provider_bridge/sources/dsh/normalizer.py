@@ -10,6 +10,7 @@ from provider_bridge.protocol.failures import CallFailed, explained
 from provider_bridge.protocol.records import Record
 from provider_bridge.protocol.reply_writer import OpenBlock, ReplyWriter
 from provider_bridge.sources.dsh.failures import integer, read_failure
+from provider_bridge.sources.dsh.replay import with_lengths
 
 _BLOCK_TYPES: dict[str | None, BlockType] = {
     "text": "text",
@@ -45,6 +46,7 @@ class Normalizer:
     def __init__(self, reply: ReplyWriter) -> None:
         self._reply = reply
         self._blocks: dict[int, OpenBlock | None] = {}  # by DSH's index; None once ended
+        self._lengths: dict[int, int] = {}  # of each ended block's text
         self._dropped_a_block = False
 
     def feed(self, lines: bytes | bytearray) -> None:
@@ -83,7 +85,7 @@ class Normalizer:
     def _end_block(self, index: int, whole: _DshChunk) -> None:
         if not (block := self._block(index, whole.type)):
             return
-        self._blocks[index] = None
+        self._blocks[index], self._lengths[index] = None, len(whole.text or "")
         if content := whole.text or whole.arguments:
             self._reply.restate(block, content)
         if block.type == "tool-call":
@@ -107,7 +109,7 @@ class Normalizer:
         if isinstance(state.get("blocks"), list):
             if self._dropped_a_block:
                 return None  # its entries are matched to blocks by position
-            kept["blocks"] = state["blocks"]
+            kept["blocks"] = with_lengths(state, self._lengths)
         return kept
 
 

@@ -13,6 +13,7 @@ from provider_bridge.protocol.steps import Steps
 from provider_bridge.sources import Sink
 from provider_bridge.sources.dsh.attachment import Attachment, CallConnection
 from provider_bridge.sources.dsh.normalizer import Normalizer
+from provider_bridge.sources.dsh.replay import restore_blocks
 from provider_bridge.wire.connection import Disconnected
 
 
@@ -21,7 +22,8 @@ def call_payload(request: RawRequest, revision: int) -> Steps[Pieces]:
     system, conversation = split_system(request)
     fields = dict(zip(request.__struct_encode_fields__, astuple(request), strict=True))
     fields |= {"revision": revision, "system": system, "messages": None, "instanceId": None}
-    return raw_json.with_messages({k: v for k, v in fields.items() if v not in (None, [])}, in_slices(conversation))
+    slices = (list(map(restore_blocks, messages)) for messages in in_slices(conversation))
+    return raw_json.with_messages({k: v for k, v in fields.items() if v not in (None, [])}, slices)
 
 
 class DshStream:
