@@ -80,6 +80,7 @@ async def _run(settings: LiveSettings, ledger: Ledger, public: Listener, link: L
                 nursery.start_soon(task)
             nursery.start_soon(accept_forever, public, partial(server.serve, broker), pump, nursery)
             nursery.start_soon(accept_forever, link, dsh.serve, pump, nursery)
+            gc.set_threshold(10_000)  # a long history makes thousands of objects, and none of them cycles
             gc.freeze()  # what start-up made lives for good, so collections need not visit it
             _announce(public.path, broker)
             notify("READY=1")

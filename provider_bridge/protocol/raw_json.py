@@ -1,6 +1,7 @@
 """Reading, measuring and joining JSON without building its values, which can take many times its size."""
 
 import codecs
+import io
 import re
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
@@ -11,8 +12,6 @@ from provider_bridge.protocol.records import encode
 from provider_bridge.protocol.steps import BYTES_A_STEP, Steps
 
 T = TypeVar("T")
-
-Pieces = list[bytes | memoryview]  # not joined, because each copy of a long history costs
 
 QUOTE = ord('"')
 
@@ -120,10 +119,12 @@ def is_empty(string: msgspec.Raw) -> bool:
     return len(string) <= len('""')
 
 
-def with_messages(fields: object, slices: Iterable[Sequence[object]], name: bytes = b"messages") -> Steps[Pieces]:
+def with_messages(fields: object, slices: Iterable[Sequence[object]], name: bytes = b"messages") -> Steps[bytes]:
     """The JSON object `fields`, with the slices added as one array, `name`."""
-    pieces: Pieces = [memoryview(encode(fields))[:-1], b',"%s":[' % name]
-    for number, messages in enumerate(slices):
-        pieces += (b"," if number else b"", memoryview(encode(messages))[1:-1])
+    body = io.BytesIO()  # which hands over its buffer without a copy
+    body.writelines((memoryview(encode(fields))[:-1], b',"%s":[' % name))
+    for number, messages in enumerate(filter(None, slices)):
+        body.writelines((b"," if number else b"", memoryview(encode(messages))[1:-1]))
         yield
-    return [*pieces, b"]}"]
+    body.write(b"]}")
+    return body.getvalue()

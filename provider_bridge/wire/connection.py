@@ -2,7 +2,7 @@
 
 import socket
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 import trio
@@ -68,12 +68,10 @@ class Connection:
         if sent < len(data):
             self.backlog.append(memoryview(data)[sent:])
 
-    def send_pieces(self, pieces: Sequence[bytes | memoryview]) -> None:
-        """Small ones share a write; large ones are not worth copying for that."""
-        if sum(map(len, pieces)) < _READ_BYTES:
-            self.send(b"".join(pieces))
-        else:
-            self.backlog += map(memoryview, pieces)
+    def send_both(self, head: bytes, body: bytes) -> None:
+        """A small body shares a write with its head. A large one is not worth copying for that."""
+        for data in (head + body,) if len(body) < _READ_BYTES else (head, body):
+            self.send(data)
 
     async def drain(self, timeout: float | None = None) -> None:
         """`timeout` is for any progress at all."""

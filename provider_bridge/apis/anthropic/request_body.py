@@ -49,8 +49,8 @@ def message_request(request: RawRequest, route: Route, model: RouteModel) -> Ste
         }
         headers = _BINDING_BETA
     slices = (messages[at : at + _MESSAGES_A_STEP] for at in range(0, len(messages), _MESSAGES_A_STEP))
-    pieces = yield from raw_json.with_messages(route.with_extra_body(fields), slices)
-    return ProviderRequest("messages", b"".join(pieces), headers)
+    body = yield from raw_json.with_messages(route.with_extra_body(fields), slices)
+    return ProviderRequest("messages", body, headers)
 
 
 def default_max_tokens(model: RouteModel) -> int:

@@ -42,7 +42,7 @@ def chat_body(request: RawRequest, route: Route, model: RouteModel) -> Steps[byt
     }
     if options := {name: value for name, value in options.items() if value is not None}:
         fields["options"] = options
-    return b"".join((yield from raw_json.with_messages(route.with_extra_body(fields), _message_slices(request))))
+    return (yield from raw_json.with_messages(route.with_extra_body(fields), _message_slices(request)))
 
 
 def _message_slices(request: RawRequest) -> Iterator[list[Fields]]:

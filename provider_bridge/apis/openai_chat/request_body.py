@@ -32,8 +32,7 @@ def completion_body(request: RawRequest, route: Route, model: RouteModel) -> Ste
     if request.stop:
         fields["stop"] = request.stop
     fields |= routing_fields(compat)
-    pieces = yield from raw_json.with_messages(route.with_extra_body(fields), message_slices(request, compat))
-    return b"".join(pieces)
+    return (yield from raw_json.with_messages(route.with_extra_body(fields), message_slices(request, compat)))
 
 
 def routing_fields(compat: ChatCompat) -> dict[str, Any]:

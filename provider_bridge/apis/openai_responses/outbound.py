@@ -49,8 +49,8 @@ def encode(request: RawRequest, route: Route, model: RouteModel) -> Steps[Provid
         fields["max_output_tokens"] = request.max_tokens
     if route.cache_retention == "long" and compat.supports_long_cache_retention:
         fields["prompt_cache_retention"] = "24h"
-    pieces = yield from raw_json.with_messages(route.with_extra_body(fields), item_slices(request, compat), b"input")
-    return ProviderRequest("responses", b"".join(pieces))
+    body = yield from raw_json.with_messages(route.with_extra_body(fields), item_slices(request, compat), b"input")
+    return ProviderRequest("responses", body)
 
 
 def decoder(request: RawRequest, reply: ReplyWriter) -> ResponsesDecoder:

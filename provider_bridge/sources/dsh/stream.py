@@ -6,7 +6,6 @@ from msgspec.structs import astuple
 
 from provider_bridge.protocol import frames, limits, raw_json
 from provider_bridge.protocol.failures import Refused, failed, over_limit
-from provider_bridge.protocol.raw_json import Pieces
 from provider_bridge.protocol.reply_writer import ReplyWriter
 from provider_bridge.protocol.requests import RawRequest, in_slices, split_system
 from provider_bridge.protocol.steps import Steps
@@ -17,7 +16,7 @@ from provider_bridge.sources.dsh.replay import restore_blocks
 from provider_bridge.wire.connection import Disconnected
 
 
-def call_payload(request: RawRequest, revision: int) -> Steps[Pieces]:
+def call_payload(request: RawRequest, revision: int) -> Steps[bytes]:
     # Some of DSH's adapters turn a system message into a user's, so the prompt goes in its own field.
     system, conversation = split_system(request)
     fields = dict(zip(request.__struct_encode_fields__, astuple(request), strict=True))
@@ -29,7 +28,7 @@ def call_payload(request: RawRequest, revision: int) -> Steps[Pieces]:
 class DshStream:
     _sink: Sink
 
-    def __init__(self, dsh: Attachment, call: CallConnection, payload: Pieces) -> None:
+    def __init__(self, dsh: Attachment, call: CallConnection, payload: bytes) -> None:
         self._dsh = dsh
         self._call = call
         self._connection = call.connection
@@ -41,8 +40,8 @@ class DshStream:
     async def start(self, sink: Sink) -> None:
         self._sink = sink
         self._call.on_drop = lambda: sink.feed(b"")
-        self._connection.send_pieces([frames.header(frames.GENERATE, sum(map(len, self._payload))), *self._payload])
-        self._payload = []
+        self._connection.send_both(frames.header(frames.GENERATE, len(self._payload)), self._payload)
+        self._payload = b""
         try:
             await self._connection.drain()
         except Disconnected:
