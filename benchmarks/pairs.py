@@ -70,7 +70,7 @@ def cpu_ms(bridge: Bridge, served: str, called: str, talk: Conversation) -> floa
 
 def apis() -> None:
     def cell(served: str, called: str, build, scales) -> str:
-        if SERVED[served][0] == "/generate" and not build(1).is_streamed:
+        if SERVED[served][0] == "/generate" and (build(1).image_bytes or not build(1).is_streamed):
             return "-"
         figures = []
         try:
@@ -85,7 +85,7 @@ def apis() -> None:
         heading("CPU ms for a call, usual size / ten times", *LOADS)
         for served, called in product(SERVED, CALLED):
             row(f"{served} to {called}", *(cell(served, called, *load) for load in LOADS.values()))
-        slowest = max(_refusal_ms(bridge, served) for served in SERVED)
+        slowest = max(_refusal_ms(bridge, served) for served in SERVED if SERVED[served][0] != "/generate")
     print(f"\nA 50 MB image is past the limit on a request, and is refused within {figure(slowest)} ms.")
 
 
@@ -121,10 +121,11 @@ def budgets() -> None:
 
 def memory() -> None:
     """The provider answers only once it has all the requests. Each pair has a new daemon, since a peak never falls."""
-    talk = Conversation(f"tokens=20 together={_LARGE_REQUESTS}", tools=1, turns=11_500)
+    talk = Conversation(f"tokens=20 together={_LARGE_REQUESTS}", tools=1, turns=1000)
 
     def cell(served: str, called: str) -> str:
-        data = shapes.request(served, talk, called)
+        turns = talk.turns * 16_000_000 // len(shapes.request(served, talk, called))
+        data = shapes.request(served, talk._replace(turns=turns), called)
         with daemon(url) as bridge, ThreadPoolExecutor(_LARGE_REQUESTS) as pool:
             call(bridge, served, shapes.request(served, shapes.agent(1), called))
             before = rss_mib(pid := bridge.process.pid)

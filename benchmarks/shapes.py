@@ -53,13 +53,12 @@ def _native(talk: Conversation, route: str) -> dict[str, object]:
             message("", "assistant", content=[{"type": "text", "text": "Next."}, call]),
             message("", content=[result], source={"kind": "tool", "callId": call_id}),
         ]
-    images = [{"type": "image", "mediaType": "image/png", "data": data} for data in talk.images]
     return {
         "provider": route,
         "model": "m",
         "system": talk.system,
         "tools": [function | {"parameters": _SCHEMA} for function in talk.functions],
-        "messages": [*history, message("", content=[*images, {"type": "text", "text": talk.script}])],
+        "messages": [*history, message(talk.script)],
     }
 
 
