@@ -1,5 +1,6 @@
 """Commands that run the daemon."""
 
+import gc
 import os
 
 import click
@@ -19,6 +20,7 @@ To connect a real model:
 @options.common
 def serve(config: str | None, socket: str | None, demo: bool) -> None:
     """Run the daemon in the foreground."""
+    gc.enable()  # the entry point turned it off
     from provider_bridge import daemon
 
     if "NOTIFY_SOCKET" in os.environ:  # systemd started us, and does so even if it dropped a line of service.env

@@ -85,3 +85,12 @@ def test_a_path_that_is_taken_meanwhile_is_left_alone_until_it_is_free(served):
     os.unlink(served.socket)
     eventually(lambda: is_serving(served))
     assert served.log.count("cannot listen") == 1
+
+
+def test_the_daemon_collects_garbage_though_other_commands_do_not(bridge):
+    script = (
+        "import gc; from provider_bridge import __main__, daemon\n"
+        "daemon.serve = lambda *_: print(gc.isenabled())\n"
+        "__main__.main()"
+    )
+    assert subprocess.check_output([COMMAND[0], "-c", script, "serve"], env=bridge.env) == b"True\n"
