@@ -8,3 +8,7 @@ SEED = int(os.environ.get("SOAK_SEED", "1"))
 
 def size(quick, full):
     return full if FULL else quick
+
+
+PROVIDERS = ("chat", "responses", "messages", "dsh")
+CAPPED_CALLS = size(10, 300)

@@ -1,8 +1,11 @@
 import pytest
 
 from provider_bridge.tuning import allow_many_files
-from tests.support.bridge import eventually, route
+from tests.run.conftest import start as start
+from tests.soak import CAPPED_CALLS, provider
+from tests.support.bridge import COMMAND, eventually, route
 from tests.support.dsh import Dsh, gateway
+from tests.support.providers import APIS
 
 
 @pytest.fixture(autouse=True)
@@ -11,18 +14,24 @@ def many_files():
 
 
 @pytest.fixture
-def both_sources(bridge, endpoint):
-    """A function that starts the daemon and DSH: providers `p` (direct) and `a` (DSH), models `m` and `gone`."""
-    models = [{"id": "m"}, {"id": "gone"}]
-    with Dsh(bridge, endpoint.url) as dsh:
-        dsh.set_settings({"a": gateway(endpoint.url, models=models, streamIdleTimeoutMs=500)})
-        direct = route(endpoint.url, models=models, apiKeyEnv="KEY", streamIdleTimeoutMs=500, maxConcurrentRequests=12)
-        bridge.configure({"p": direct}).set_keys(KEY="sk-first-0123456789")
+def all_sources(bridge, endpoint, start):
+    """A function that starts the daemon, DSH and a command under `run`, and returns the last two.
 
-        def start(**options):
+    The providers are PROVIDERS and `capped`, whose budget soon runs out. Each has the models `m` and `gone`.
+    """
+    endpoint.respond = provider.respond
+    keys = {"models": [{"id": "m"}, {"id": "gone"}], "streamIdleTimeoutMs": 500}
+    direct = route(endpoint.url, apiKeyEnv="KEY", maxConcurrentRequests=4, **keys)
+    routes = {name: direct | {"api": APIS[name]} for name in ("chat", "responses", "messages")} | {"capped": direct}
+    budgets = [{"model": "capped/m", "per": "month", "calls": CAPPED_CALLS}, {"per": "month", "tokens": 10**12}]
+    bridge.configure(routes, budgets=budgets).set_keys(KEY="sk-first-0123456789")
+    with Dsh(bridge, endpoint.url) as dsh:
+        dsh.set_settings({"dsh": gateway(endpoint.url, **keys)})
+
+        def start_all(**options):
             bridge.start(**options)
             dsh.add_bundle().start()
-            eventually(lambda: "a/m" in bridge.model_ids(), 30)
-            return dsh
+            eventually(lambda: "dsh/m" in bridge.model_ids(), 30)
+            return dsh, start(*COMMAND, "run", "--")
 
-        yield start
+        yield start_all

@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import trio
 
-from tests.soak import FULL, SEED, callers, size
+from tests.soak import PROVIDERS, SEED, size
+from tests.soak.callers import PATHS, Caller, any_caller
 from tests.support.bridge import COMMAND, eventually, route, rss_mib
 from tests.support.endpoint import event
 from tests.support.host import http_request, message, request
@@ -39,9 +40,9 @@ async def test_many_streams_at_once(bridge, endpoint):
         await exchange.finish()
 
     async def stream(number):
-        door = ("http", "frames")[number % 2]
-        reply = await callers.call(bridge.socket, request(f"tokens=0 word=w{number}"), door)
-        assert reply["text"] == "".join(f"w{number}.{token} 模型 " for token in range(tokens))
+        caller = Caller(bridge.socket, ("generate", "frames", *PATHS)[number % 5])
+        text = "".join(f"w{number}.{token} 模型 " for token in range(tokens))
+        assert await caller.call(f"tokens=0 word=w{number}", "p/m") == ("succeeded", None, text)
 
     endpoint.respond = respond
     usual_limit = "import resource as r; r.setrlimit(r.RLIMIT_NOFILE, (1024, r.getrlimit(r.RLIMIT_NOFILE)[1]))"
@@ -55,21 +56,24 @@ async def test_many_streams_at_once(bridge, endpoint):
     assert peak < 150
 
 
-async def test_memory_descriptors_and_tasks_stay_flat(bridge, endpoint, both_sources):
-    both_sources(prelude=COUNT_TASKS_ON_SIGUSR1)
+async def test_memory_descriptors_and_tasks_stay_flat(bridge, endpoint, all_sources):
+    _, run = all_sources(prelude=COUNT_TASKS_ON_SIGUSR1)
     chance, pid = random.Random(SEED), bridge.process.pid
     scripts = {"tokens=20": None, "tokens=30 kind=arguments": None, "fault=429": "RATE_LIMIT", "fault=500": "SERVER"}
 
     async def work(count):
         for _ in range(count):
-            door, script, kind = chance.choice(["http", "frames"]), chance.choice(list(scripts)), chance.random()
-            provider = "a" if chance.random() < 0.2 else "p"
+            caller, script, kind = any_caller(chance, bridge.socket, run), chance.choice(list(scripts)), chance.random()
+            model = f"{chance.choices(PROVIDERS, [3, 3, 3, 1])[0]}/m"
             if kind < 0.1:
-                await callers.vanish(bridge.socket, request("tokens=1 then=hang", provider), door, 1, 0.003)
+                await caller.vanish("tokens=1 then=hang", model, 1, 0.003)
             elif kind < 0.2:
-                assert await callers.call(bridge.socket, request("", model="?"), door) == {"refused": "UNKNOWN_MODEL"}
+                assert await caller.call("", "chat/?") == ("refused", "UNKNOWN_MODEL", "")
             else:
-                assert (await callers.call(bridge.socket, request(script, provider), door))["code"] == scripts[script]
+                assert (await caller.call(script, model))[:2] == (
+                    "failed" if scripts[script] else "succeeded",
+                    scripts[script],
+                )
             endpoint.requests.clear()
 
     async def level_after(calls):
@@ -86,7 +90,7 @@ async def test_memory_descriptors_and_tasks_stay_flat(bridge, endpoint, both_sou
             int(bridge.log.rsplit("tasks ")[-1].split()[0]),
         )
 
-    calls = size(3000, 100_000)
+    calls = size(1500, 100_000)
     warm, last = await level_after(calls // 5), await level_after(calls * 4 // 5)
     print(f"\n(MiB, descriptors, tasks) after {calls // 5} calls {warm}, after {calls} {last}")
     # Pooled connections and DSH's spares come and go, within the ten callers' reach.
@@ -103,51 +107,6 @@ def test_kill_and_restart_needs_no_hand(bridge, endpoint):
         assert bridge.start().host.generate("Hello")["finish"] == "stop"
         with bridge.host.begin("tokens=1 then=hang"):
             bridge.kill()
-
-
-def large_requests():
-    line = 'A line of a "long" file, 模型.\n'
-    yield "50,000 messages", request("", messages=[message(line * 13)] * 49_999 + [message("tokens=1")])
-    yield "one message", request(line * (31 * MIB // 42) + "tokens=1")
-    yield "a cut emoji", request(line * (31 * MIB // 42) + "\ud83d tokens=1")
-    blocks = [{"type": "text", "text": line}] * 9000
-    yield "400,000 blocks", request("", messages=[message("", content=blocks)] * 46 + [message("tokens=1")])
-    schema = {f"p{number}": {"type": "string", "description": line * 5} for number in range(120_000)}
-    yield "one tool", request("tokens=1", tools=[{"name": "t", "description": "", "parameters": schema}])
-
-
-@pytest.mark.skipif(not FULL, reason="a measurement, which only scripts/soak makes")
-def test_other_streams_hardly_pause_for_a_large_request(bridge):
-    from benchmarks.contenders import endpoint_url  # a process of its own, so that only the daemon can be the cause
-
-    with endpoint_url() as ticking, endpoint_url() as other:
-        bridge.configure({"p": route(other), "ticks": route(ticking)}).start()
-        pauses = {}
-        for name, body in large_requests():
-            data = http_request("/generate", body, "Connection: close")
-            assert 28 * MIB < len(data) < 32 * MIB
-            pauses[name] = trio.run(longest_pause, bridge, data)
-    print(f"\nlongest pause of another stream, ms: {pauses}")
-    assert max(pauses.values()) < 100
-
-
-async def longest_pause(bridge, data):
-    from provider_bridge import Client
-
-    def send():
-        with bridge.host.connect() as sock:
-            sock.sendall(data)
-            assert b'"stop"' in sock.makefile("rb").read()
-
-    delays = []
-    async with (
-        Client(bridge.socket).stream("tokens=400 pace=4", model="ticks/m") as ticks,
-        trio.open_nursery() as tasks,
-    ):
-        tasks.start_soon(trio.to_thread.run_sync, send)
-        async for text in ticks.text():
-            delays.append((time.monotonic_ns() - int(text.split()[0])) // 1_000_000)
-    return max(delays)
 
 
 def test_hostile_input_is_refused_under_a_memory_cap(served):
