@@ -7,16 +7,14 @@ from typing import TypeVar
 import msgspec
 
 from provider_bridge.protocol.failures import Refused, malformed
-from provider_bridge.protocol.parsing import parse, parse_part, refusal_of
+from provider_bridge.protocol.parsing import Fields, parse_fields, parse_part, refusal_of
 from provider_bridge.protocol.steps import Steps
 
 T = TypeVar("T")
 Body = TypeVar("Body", bound=msgspec.Struct)
-Fields = dict[str, msgspec.Raw]
 
 NULL = msgspec.Raw(b"null")
 
-_FIELDS = msgspec.json.Decoder(Fields)
 _MODEL = msgspec.json.Decoder(str)
 _STREAM: msgspec.json.Decoder[bool | None] = msgspec.json.Decoder(bool | None)
 # Gateways take lists of fallbacks, and servers written in Go take `model` in any case.
@@ -60,7 +58,7 @@ class IncomingRequest:
 
 
 def read_request(target: str, headers: Mapping[bytes, bytes], body: bytearray) -> Steps[IncomingRequest]:
-    return IncomingRequest(target, headers, body, (yield from parse(_FIELDS, body)))
+    return IncomingRequest(target, headers, body, (yield from parse_fields(body)))
 
 
 def cannot_honour(field: str, reason: str, way_round: str) -> Refused:

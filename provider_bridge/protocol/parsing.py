@@ -1,18 +1,36 @@
 """Decoding a caller's JSON. A refusal names the field and never quotes its value."""
 
 import re
+from itertools import count
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import asdict
 
 from provider_bridge.protocol import limits, raw_json
 from provider_bridge.protocol.failures import Refused, malformed
-from provider_bridge.protocol.steps import Steps
+from provider_bridge.protocol.records import ABSENT
+from provider_bridge.protocol.steps import BYTES_A_STEP, Steps
 
 T = TypeVar("T")
+Fields = dict[str, msgspec.Raw]
+
+
+class _FieldName(str):
+    """msgspec calls a hook for each value of a type that it does not know."""
+
+
+class _Holder(msgspec.Struct):
+    """Where a message or a tool's result has its blocks, in any API."""
+
+    content: msgspec.Raw = ABSENT
+    output: msgspec.Raw = ABSENT
+
 
 _MANY_VALUES = 300_000  # more take a noticeable time to decode
-_FIELDS: msgspec.json.Decoder[dict[str, msgspec.Raw]] = msgspec.json.Decoder(dict[str, msgspec.Raw])
+_LEVELS_OF_BLOCKS = 2  # a message's, and those of a tool result in it
+_FIELDS = msgspec.json.Decoder(Fields)
+_HOLDER = msgspec.json.Decoder(_Holder)
 _ITEMS: msgspec.json.Decoder[list[msgspec.Raw]] = msgspec.json.Decoder(list[msgspec.Raw])
 
 
@@ -27,6 +45,17 @@ def parse(decoder: msgspec.json.Decoder[T], body: bytearray) -> Steps[T]:
         return (yield from raw_json.decode(decoder, body))
     except (UnicodeDecodeError, msgspec.DecodeError, RecursionError) as error:
         raise refusal_of(error, "$") from None
+
+
+def parse_fields(body: bytearray) -> Steps[Fields]:
+    """Only the top level."""
+    if len(body) <= BYTES_A_STEP:
+        fields = yield from parse(_FIELDS, body)
+    else:
+        fields = {str(name): value for name, value in (yield from parse(_fields_decoder(), body)).items()}
+    if len(fields) > limits.FIELDS:
+        raise _too_many_fields()
+    return fields
 
 
 def parse_part(decoder: msgspec.json.Decoder[T], json: msgspec.Raw | bytearray, where: str = "$") -> T:
@@ -62,12 +91,38 @@ def _check_structure(structure: bytes) -> None:
 
 def _check_lengths(body: bytearray) -> Steps[None]:
     """Counting the items of the body's arrays is several times quicker than decoding them, which is one step."""
-    for name, value in (yield from raw_json.decode(_FIELDS, body)).items():
-        yield
-        limit = limits.TOOLS if name == "tools" else limits.MESSAGES
-        if len(value) > limit and memoryview(value)[0] == ord("[") and len(_ITEMS.decode(value)) > limit:
-            raise too_many(name, limit)
+    for name, value in (yield from raw_json.decode(_fields_decoder(), body)).items():
+        yield from _check_length(value, name, limits.TOOLS if name == "tools" else limits.MESSAGES, _LEVELS_OF_BLOCKS)
     yield
+
+
+def _check_length(value: msgspec.Raw, field: str, limit: int, levels: int) -> Steps[None]:
+    if len(value) <= limit or memoryview(value)[0] != ord("["):
+        return
+    yield
+    if len(items := _ITEMS.decode(value)) > limit:
+        raise too_many(field, limit)
+    for number, item in enumerate(items if levels else ()):
+        if len(item) > BYTES_A_STEP and memoryview(item)[0] == ord("{"):
+            yield
+            for name, blocks in asdict(_HOLDER.decode(item)).items():
+                yield from _check_length(blocks, f"{field}[{number}].{name}", limits.BLOCKS_IN_A_MESSAGE, levels - 1)
+
+
+def _fields_decoder() -> msgspec.json.Decoder[Fields]:
+    """It stops at the first field too many. A dict of them all could take seconds to build."""
+    numbers = count(1)
+
+    def counted(_type: type, name: str) -> _FieldName:
+        if next(numbers) > 2 * limits.FIELDS:  # a body with half a character is decoded twice
+            raise _too_many_fields()
+        return _FieldName(name)
+
+    return msgspec.json.Decoder(dict[_FieldName, msgspec.Raw], dec_hook=counted)
+
+
+def _too_many_fields() -> Refused:
+    return Refused(413, "REQUEST_TOO_LARGE", f"The request is over the limit of {limits.FIELDS:,} top-level fields.")
 
 
 def too_many(field: str, limit: int) -> Refused:

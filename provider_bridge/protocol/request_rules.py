@@ -26,6 +26,7 @@ def validate(request: RawRequest) -> Steps[None]:
             raise malformed(f"Tool names must be distinct - at `$.tools[{number}].name`")
         names.add(tool.name)
         yield from _check_schema(tool.parameters, f"$.tools[{number}].parameters")
+        yield
     choice = request.tool_choice
     if (choice == "required" and not names) or (type(choice) is NamedTool and choice.name not in names):
         raise malformed("The tool choice asks for a tool that is not among `tools`.")

@@ -243,3 +243,15 @@ def test_a_spent_budget_is_a_402_that_no_sdk_retries(bridge, endpoint):
             assert (response.status_code, response.headers["x-bridge-code"], len(sent)) == (402, "BUDGET_EXCEEDED", 1)
             assert response.json()["error"].items() >= expected.items()
     assert len(calls_to(endpoint)) == 1
+
+
+@pytest.mark.parametrize("path", ["/v1/chat/completions", "/v1/responses", "/v1/messages"])
+@pytest.mark.parametrize("padding", [0, 200_000], ids=["small", "large"])
+def test_the_limit_on_top_level_fields(daemon, provider, path, padding):
+    def status(count):
+        history = [{"role": "user", "content": "\ud83d" + " " * padding}]
+        body = {f"k{number}": 0 for number in range(count - 3)} | {"model": "ollama/m", "max_tokens": 9}
+        return daemon.host.send(path, body | {"input" if "responses" in path else "messages": history}).status
+
+    provider.respond = providers.respond
+    assert [status(count) for count in (1000, 1001, 5000)] == [200, 413, 413]

@@ -1,5 +1,6 @@
 """From a request's `input` items to the bridge's messages."""
 
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 import msgspec
@@ -72,7 +73,7 @@ class ItemReader:
         self._replayed: FromModel | None = None
         self._weight = 0
 
-    def read(self, instructions: Raw, items: list[Item]) -> Steps[list[RawMessage]]:
+    def read(self, instructions: Raw, items: Iterable[Item]) -> Steps[list[RawMessage]]:
         if is_given(instructions) and not is_empty(instructions):
             self._conversation.system(self._blocks(instructions, "$.instructions"))
         for number, item in enumerate(items):

@@ -1,5 +1,6 @@
 """From the body of a Responses request to the bridge's own request, and the encoder of its reply."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 import msgspec
@@ -10,7 +11,7 @@ from provider_bridge.apis.openai_responses.encoder import ResponsesEncoder
 from provider_bridge.apis.openai_responses.item_reader import RELAYED_ONLY, SEND_IT_ALL, STATELESS, Item, ItemReader
 from provider_bridge.apis.openai_responses.tools import Declared, Mode, Toolbox
 from provider_bridge.protocol.catalog import Model
-from provider_bridge.protocol.parsing import invalid_at
+from provider_bridge.protocol.parsing import invalid_at, parse_part
 from provider_bridge.protocol.raw_json import is_given
 from provider_bridge.protocol.records import ABSENT, Name, Size
 from provider_bridge.protocol.requests import Fraction, Penalty, RawRequest, Request, ResponseFormat, Temperature
@@ -51,7 +52,7 @@ class _Reasoning(msgspec.Struct):
 
 
 class _Body(msgspec.Struct):
-    input: str | list[Item] = []
+    input: str | list[Raw] = []  # each is decoded in its turn, since even an empty object makes an item
     instructions: Raw = ABSENT
     tools: list[Declared] | None = None
     tool_choice: Mode | Declared | None = None
@@ -76,6 +77,7 @@ class _Body(msgspec.Struct):
 
 
 _BODY = msgspec.json.Decoder(_Body)
+_ITEM = msgspec.json.Decoder(Item)
 
 
 def read_request(incoming: IncomingRequest, model: Model) -> Steps[tuple[RawRequest, ResponsesEncoder]]:
@@ -93,8 +95,7 @@ def read_request(incoming: IncomingRequest, model: Model) -> Steps[tuple[RawRequ
     incoming.drop(*(name for name, is_asked in hints.items() if is_asked))
     toolbox = Toolbox(incoming)
     listed_tools = toolbox.add(body.tools or [], "$.tools")
-    items = [Item(role="user", content=incoming.fields["input"])] if isinstance(body.input, str) else body.input
-    messages = yield from ItemReader(incoming, model, toolbox).read(body.instructions, items)
+    messages = yield from ItemReader(incoming, model, toolbox).read(body.instructions, _items(body, incoming))
     tools, tool_choice = toolbox.choose(body.tool_choice)
     request = Request(
         model.provider_id,
@@ -120,6 +121,12 @@ def read_request(incoming: IncomingRequest, model: Model) -> Steps[tuple[RawRequ
         settings.pop("text", None)
     wants_replay_state = "reasoning.encrypted_content" in (body.include or ())
     return request, ResponsesEncoder(model, settings, toolbox.origins, wants_replay_state)
+
+
+def _items(body: _Body, incoming: IncomingRequest) -> Iterable[Item]:
+    if isinstance(body.input, str):
+        return [Item(role="user", content=incoming.fields["input"])]
+    return (parse_part(_ITEM, item, f"$.input[{number}]") for number, item in enumerate(body.input))
 
 
 def _refuse_what_needs_a_relay(body: _Body) -> None:
