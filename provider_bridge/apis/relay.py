@@ -13,7 +13,7 @@ import msgspec
 
 from provider_bridge.apis import ProviderRequest, provider_errors
 from provider_bridge.apis.errors import ApiError
-from provider_bridge.apis.incoming import IncomingRequest
+from provider_bridge.apis.incoming import NULL, IncomingRequest
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.apis.sse import EventReader, payload_of
 from provider_bridge.protocol.catalog import Model
@@ -31,6 +31,8 @@ DONE: Event = {"done": True}  # stands for `data: [DONE]`
 _NEAR_THE_END = repeat(-16 * 1024)
 _NEWLINE = ord("\n")
 _WIRE_BYTES_PER_BYTE = 25  # an event holds about one token, in 100 bytes or more
+_FIELDS_THAT_ADD_INPUT = ("previous_response_id", "conversation", "prompt", "mcp_servers", "web_search_options")
+_MARKS_THAT_ADD_INPUT = (b'url":"http', b'url": "http', b'"file_id"', b'"item_reference"', b'"web_', b'"file_search"')
 _MERGED_BYTES = 4096
 PASSED_HEADERS = rb"x-request-id|request-id|x-ratelimit-|anthropic-ratelimit-"  # how their names start
 
@@ -59,6 +61,12 @@ class Relay(ReplyBuffer):
     @property
     def text_size(self) -> int:
         return self.size // _WIRE_BYTES_PER_BYTE if self.incoming.is_streamed else self.size
+
+    def may_add_input(self) -> bool:
+        """Whether the provider may read more than the body holds: a stored conversation, a file or the web."""
+        fields, body = self.incoming.fields, self.incoming.body
+        is_named = any(fields.get(name, NULL) != NULL for name in _FIELDS_THAT_ADD_INPUT)
+        return is_named or any(mark in body for mark in _MARKS_THAT_ADD_INPUT)
 
     @property
     def is_complete(self) -> bool:

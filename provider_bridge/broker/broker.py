@@ -17,7 +17,7 @@ from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.settings.reload import LiveSettings
 from provider_bridge.settings.schema import Settings
 from provider_bridge.sources import Provider, Source
-from provider_bridge.usage.ledger import Ledger
+from provider_bridge.usage.ledger import UNSTATED_LIMIT, Ledger
 from provider_bridge.wire.connection import Connection
 
 _DISABLED = "The bridge is disabled. Run: provider-bridge enable"
@@ -93,7 +93,10 @@ class Broker:
         if not isinstance(request, Relay) or request.is_billed:
             size, most = lease.request_bytes, request.max_tokens
             entry = self._ledger.entry(model, provider.vendor, request.purpose, caller.app, size, most)
-            entry.most_output *= request.answers if isinstance(request, Relay) else 1
+            if isinstance(request, Relay):
+                entry.most_output *= request.answers
+                if self._ledger.has_budgets and request.may_add_input():
+                    entry.most_input = model.context_window or max(size, UNSTATED_LIMIT)
         call = Call(request, provider, Delivery(caller, responder, lease), entry)
         self._calls.add(call)
         try:

@@ -229,12 +229,16 @@ class Call:
             outcome = "succeeded" if reply and reply.is_complete else "cancelled"
         elif failure := finish.reason.failure:
             outcome, code = "failed", failure.code
-        usage, cost, size = (reply.usage, reply.cost, reply.text_size) if reply else (None, None, 0)
+        usage = reply.usage if reply else None
         if finish is not _CALLER_LEFT and self._entry:  # a route may lack an operation that generates nothing
             self.provider.record(finish.reason.failure)
         failure = finish.reason.failure if code else None
         if self._entry:
-            ledger.end(self._entry, Result(outcome, failure, self._first_token, usage, cost, size))
+            result = Result(outcome, failure, self._first_token, usage)
+            if reply:
+                result.cost, result.reply_bytes = reply.cost, reply.text_size
+                result.hour_cache_writes = reply.hour_cache_writes
+            ledger.end(self._entry, result)
         milliseconds = (self._now() - self._began) * 1000
         tokens = f", {usage.output_tokens} tokens out" if usage and usage.output_tokens is not None else ""
         journal.info(f"call {self._label} {outcome}{f' with {code}' if code else ''} in {milliseconds:.0f} ms{tokens}")

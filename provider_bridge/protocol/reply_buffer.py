@@ -11,6 +11,7 @@ class ReplyBuffer:  # not an ABC, which would slow down each isinstance
         self.secrets = secrets  # to remove from the provider's errors
         self.usage: Usage | None = None
         self.cost: float | None = None  # in dollars, as the provider reports it; for the ledger alone
+        self.hour_cache_writes = 0  # tokens, likewise
         self.finish: Finish | None = None
         self.size = 0  # bytes of content so far
 

@@ -21,7 +21,7 @@ from provider_bridge.protocol.failures import Failure
 from provider_bridge.protocol.health import Service
 from provider_bridge.protocol.identities import usage_id
 from provider_bridge.settings.schema import Budget, Settings
-from provider_bridge.usage import budgets, spending
+from provider_bridge.usage import budgets, pricing, spending
 from provider_bridge.usage.prices import Prices, Subject
 from provider_bridge.usage.recorder import Recorder
 from provider_bridge.usage.writer import Row, Series
@@ -29,7 +29,7 @@ from provider_bridge.usage.writer import Row, Series
 Outcome = Literal["succeeded", "failed", "cancelled"]
 
 BYTES_PER_TOKEN = 4  # for estimates; the worst case is one
-UNSTATED_OUTPUT_LIMIT = 128_000  # tokens
+UNSTATED_LIMIT = 128_000  # tokens, where neither the call nor its model gives one
 
 _UNKNOWN = (None,) * 6
 _CODE = re.compile(r"[A-Za-z0-9_.-]{1,64}")  # a provider can choose the code, and its text must not be stored
@@ -65,6 +65,7 @@ class Result(msgspec.Struct, gc=False):
     usage: Usage | None = None
     cost: float | None = None  # in dollars, if the provider reported it
     reply_bytes: int = 0  # of its text, reasoning and tool arguments
+    hour_cache_writes: int = 0  # those of its cache writes that are kept for an hour
 
 
 class Ledger:
@@ -94,7 +95,8 @@ class Ledger:
     ) -> Entry:
         """`vendor` is the provider's base URL or DSH's built-in id for it. Every entry must be given to `end`."""
         window = min(model.context_window or _LARGEST_COUNT, _LARGEST_COUNT)
-        most_output = min(max_tokens or model.default_max_tokens or UNSTATED_OUTPUT_LIMIT, _LARGEST_COUNT)
+        cap = model.default_max_tokens if not max_tokens else max_tokens if max_tokens > 0 else None  # -1 lifts it
+        most_output = min(cap or UNSTATED_LIMIT, _LARGEST_COUNT)
         subject = Subject(usage_id(model.provider_id), model.model, vendor, purpose, app)
         return Entry(
             subject, next(self._serials), request_bytes, min(request_bytes, window), most_output, self._settings
@@ -183,6 +185,8 @@ class Ledger:
         cost = result.cost if result.cost is not None and 0 <= result.cost <= _LARGEST_COST else None
         series = self._prices.series(subject, settings, entry.started_ms, all_input or estimates[0] or 0, cost)
         billionths = round(cost * 10**9) if cost is not None and series.source == "provider" else None
+        if result.hour_cache_writes and series.source == "list":
+            series, billionths = pricing.with_hour_cache_writes(series, counts[:4], result.hour_cache_writes)
         self._store(entry, series, (result.outcome, code, duration_ms, first_token_ms, *counts, billionths, *estimates))
         if series.source is None:  # a call does not wait for its list price, so it may be written once more
             self._prices.when_known(subject, partial(self._finish, entry, result, duration_ms))

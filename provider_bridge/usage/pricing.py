@@ -1,21 +1,37 @@
 """What calls cost. A call is priced whole or not at all: a partial cost would look like a low one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import MAX_PREC, Context, Decimal
 from functools import reduce
 
 import msgspec
 
+from provider_bridge.settings.schema import Tariff
 from provider_bridge.usage.writer import Series
 
 _EXACT = Context(prec=MAX_PREC)  # the default context rounds to 28 digits
 _ZERO = Decimal(0)
 
 
+def has_cost_per_call(series: Series) -> bool:
+    """Its calls each hold their cost, which no one tariff gives."""
+    return series.source in ("provider", "list") and series.tariff.input is None
+
+
+def with_hour_cache_writes(series: Series, tokens: Sequence[int | None], hourly: int) -> tuple[Series, int | None]:
+    """A list-priced call's series, and its cost in billionths. Anthropic charges twice the input price for these."""
+    tariff = series.tariff
+    unpriced = (price is None and count for price, count in zip(msgspec.structs.astuple(tariff), tokens, strict=True))
+    if tariff.input is None or tariff.cache_write is None or None in tokens[:2] or any(unpriced):
+        return series, None
+    extra = min(hourly, tokens[3] or 0) * (2 * tariff.input - tariff.cache_write)
+    return msgspec.structs.replace(series, tariff=Tariff()), round(cost(series, tokens, None) * 10**9 + extra * 1000)
+
+
 def priceable(series: Series) -> str:
     """The SQL condition for a call of this series that has a cost."""
     tariff = series.tariff
-    if series.source == "provider":
+    if has_cost_per_call(series):
         return "reported_cost NOTNULL"
     if tariff.input is None or tariff.output is None:
         return "0"
@@ -29,7 +45,7 @@ def priceable(series: Series) -> str:
 
 def cost(series: Series, tokens: Iterable[int | None], reported: int | None) -> Decimal:
     """The cost of priceable calls, given their tokens in the order of the tariff's fields."""
-    if series.source == "provider":
+    if has_cost_per_call(series):
         return from_billionths(reported or 0)
     prices = msgspec.structs.astuple(series.tariff)
     total = _ZERO

@@ -158,7 +158,7 @@ class Snapshot:
             db.executemany("INSERT INTO slots VALUES (?,?,?)", ((n, *slot[1:]) for n, slot in enumerate(slots)))
             for series_id, span in unread:
                 one = series[series_id]
-                reported_cost = "sum(reported_cost)" if one.source == "provider" else "NULL"
+                reported_cost = "sum(reported_cost)" if pricing.has_cost_per_call(one) else "NULL"
                 query = _CELLS.format(priceable=pricing.priceable(one), reported_cost=reported_cost)
                 sums[series_id] = db.execute(query, (*span, series_id)).fetchall()
             db.execute("DROP TABLE slots")

@@ -18,9 +18,11 @@ def report_usage(reply: ReplyBuffer, so_far: dict[str, Any], stated: object) -> 
         # A zero usually stands for "as before", but not once the prompt turns out to have been cached.
         if stated.get("input_tokens") == 0 and stated.get("cache_read_input_tokens"):
             so_far["input_tokens"] = 0
-        counts = [*map(counts_in(merge_usage(so_far, stated)).get, _COUNTS)]
+        found = counts_in(merge_usage(so_far, stated))
+        counts = [*map(found.get, _COUNTS)]
         reply.report_usage(Usage(*counts) if any(counts) else None)
         reply.cost = read_cost(so_far)
+        reply.hour_cache_writes = found.get("cache_creation.ephemeral_1h_input_tokens", 0)
 
 
 def usage_fields(usage: Usage | None) -> dict[str, Any]:
