@@ -1,11 +1,13 @@
 """`usage`: what each model or app cost, how fast it was and how often it failed."""
 
+import gc
+import math
 from typing import TYPE_CHECKING
 
 import click
 
 from provider_bridge.cli import notices, options
-from provider_bridge.errors import BridgeError, SettingsError
+from provider_bridge.errors import SettingsError, os_error_as
 
 if TYPE_CHECKING:
     from provider_bridge.settings.schema import Settings
@@ -14,13 +16,15 @@ if TYPE_CHECKING:
 RECENT_DAYS = 31
 
 
-def _boundary(context: click.Context, option: click.Parameter, text: str | None) -> int | None:
+def _boundary(context: click.Context, option: click.Parameter, text: str | None) -> float:
     from datetime import date
 
     from provider_bridge.usage import periods
 
+    if text is None:
+        return math.inf if option.name == "until" else -math.inf
     try:
-        return None if text is None else periods.boundary(text, date.today(), closing=option.name == "until")
+        return periods.boundary(text, date.today(), closing=option.name == "until")
     except ValueError as error:
         raise click.BadParameter(str(error)) from None
 
@@ -40,14 +44,6 @@ def _settings(config: str | None, socket: str | None, reprice: bool) -> "Setting
     if reprice and not settings.tariffs:
         notices.warn(f"--reprice found no tariffs in {config_path(config)}.")
     return settings
-
-
-def _write_page(path: str, page: str) -> None:
-    try:
-        with click.open_file(path, "w", "utf-8") as file:
-            file.write(page)
-    except OSError as error:
-        raise BridgeError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 @click.command()
@@ -75,8 +71,8 @@ def _write_page(path: str, page: str) -> None:
 )
 @options.common
 def usage(
-    since: int | None,
-    until: int | None,
+    since: float,
+    until: float,
     by: "Grouping | None",
     app: str | None,
     provider: str | None,
@@ -93,7 +89,6 @@ def usage(
 
     Covers every daemon of this user, running or not. Days are in local time.
     """
-    import gc
     import shutil
 
     from provider_bridge.settings.paths import state_dir
@@ -107,7 +102,7 @@ def usage(
         raise click.UsageError("Choose one of --json, --csv and --html.")
     if last and (by or html is not None):
         raise click.UsageError("--last lists single calls, so it does not go with --by or --html.")
-    if since is not None and until is not None and since >= until:
+    if since >= until:
         raise click.UsageError("--since is later than --until, which leaves no day to show.")
     gc.disable()  # a report makes many objects and no garbage
     click.get_current_context().call_on_close(gc.enable)
@@ -130,11 +125,10 @@ def usage(
         write = exports.calls_as_json if as_json else exports.calls_as_csv if as_csv else terminal.calls_as_text
         click.echo(write(calls), nl=False)
     elif html is not None:
-        _write_page(html, dashboard.as_html(report))
+        page = dashboard.as_html(report)
+        with os_error_as(f"Cannot write {html}"), click.open_file(html, "w", "utf-8") as file:
+            file.write(page)
     elif as_json or as_csv:
         click.echo(exports.as_json(report) if as_json else exports.as_csv(report), nl=False)
     else:
-        click.echo(terminal.as_text(report, width, RECENT_DAYS if since is None else None), nl=False)
-
-
-COMMANDS: list[click.Command] = [usage]
+        click.echo(terminal.as_text(report, width, RECENT_DAYS if math.isinf(since) else None), nl=False)

@@ -1,5 +1,6 @@
 """Days and hours in local time. A local day is 23 to 25 hours long, so nothing here adds 24."""
 
+import math
 import re
 from datetime import date, datetime, time, timedelta
 from itertools import pairwise
@@ -15,10 +16,10 @@ _PERIOD_NAMES: dict[str, Per] = {"today": "day", "week": "week", "month": "month
 
 
 class Period(NamedTuple):
-    """From `since_ms` up to, and not including, `until_ms`. None is an open end."""
+    """From `since_ms` up to, and not including, `until_ms`."""
 
-    since_ms: int | None = None
-    until_ms: int | None = None
+    since_ms: float = -math.inf
+    until_ms: float = math.inf
 
 
 class Slot(NamedTuple):

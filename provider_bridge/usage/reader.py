@@ -1,7 +1,6 @@
 """Reads the ledger, and never writes to it. SQLite adds up each series and slot, so Python handles no single call."""
 
 import heapq
-import math
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
@@ -179,7 +178,7 @@ class Snapshot:
 
     def _span(self, series_id: int, period: Period) -> tuple[int, int] | None:
         query = f"SELECT started_ms {_IN_RANGE} AND {_ENDED} ORDER BY started_ms {{}} LIMIT 1"
-        where = (series_id, *_bounds(period))
+        where = (series_id, *period)
         first, last = (self._db.execute(query.format(order), where).fetchone() for order in ("ASC", "DESC"))
         return (first[0], last[0]) if first else None
 
@@ -194,11 +193,6 @@ class Snapshot:
 
     def _latest(self, series_id: int, series: Series, period: Period, number: int) -> Iterator[Call]:
         query = _LATEST.format(priceable=pricing.priceable(series))
-        rows = self._db.execute(query, (series_id, *_bounds(period), number))
+        rows = self._db.execute(query, (series_id, *period, number))
         for started_ms, priced, reported_cost, *rest in rows:
             yield Call(started_ms, series, pricing.cost(series, rest[4:8], reported_cost) if priced else None, *rest)
-
-
-def _bounds(period: Period) -> tuple[float, float]:
-    since, until = period
-    return -math.inf if since is None else since, math.inf if until is None else until

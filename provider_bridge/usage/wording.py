@@ -183,7 +183,7 @@ def notes(report: Report) -> list[str]:
 
 def unpriced_models(report: Report) -> list[str]:
     """Models with calls that reported tokens but have no cost, which a tariff could fix."""
-    keys = {KEYS["model"](cell) for cell in report.total.cells if (cell.priced or 0) < (cell.reported or 0)}
+    keys = {KEYS["model"](cell) for cell in report.total.cells if cell.priced < cell.reported}
     names = sorted(label("model", key) for key in keys)
     if len(names) > MOST_MODELS_NAMED:
         names[MOST_MODELS_NAMED:] = [f"and {len(names) - MOST_MODELS_NAMED:,} more"]

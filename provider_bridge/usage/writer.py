@@ -40,7 +40,8 @@ class Row(msgspec.Struct, gc=False):
 
 SERIES_COLUMNS = """provider, model, purpose, app, currency, price_source,
     input_price, output_price, cache_read_price, cache_write_price"""
-_SERIES_VALUES = ",".join("?" * 10)
+_FIND_SERIES = f"SELECT id FROM series WHERE ({SERIES_COLUMNS}) IS ({','.join('?' * 10)})"
+_ADD_SERIES = f"INSERT INTO series ({SERIES_COLUMNS}) VALUES ({','.join('?' * 10)})"
 _REPLACE = f"REPLACE INTO calls VALUES ({','.join('?' * 17)})"
 _BUSY = 50  # writes since the last checkpoint
 _MOST_SERIES_IDS = 1024  # since callers choose app names
@@ -166,20 +167,10 @@ class Writer:
     def _series_id(self, db: sqlite3.Connection, series: Series) -> int:
         if series not in self._series_ids:
             prices = [None if price is None else str(price) for price in msgspec.structs.astuple(series.tariff)]
-            values = (
-                series.provider,
-                series.model,
-                series.purpose,
-                series.app,
-                series.currency,
-                series.source,
-                *prices,
-            )
-            found = db.execute(
-                f"SELECT id FROM series WHERE ({SERIES_COLUMNS}) IS ({_SERIES_VALUES})", values
-            ).fetchone()
-            if not found:
-                db.execute(f"INSERT INTO series ({SERIES_COLUMNS}) VALUES ({_SERIES_VALUES})", values)
+            names = (series.provider, series.model, series.purpose, series.app)
+            values = (*names, series.currency, series.source, *prices)
+            if not (found := db.execute(_FIND_SERIES, values).fetchone()):
+                db.execute(_ADD_SERIES, values)
                 found = db.execute("SELECT last_insert_rowid()").fetchone()
             if len(self._series_ids) >= _MOST_SERIES_IDS:
                 self._series_ids.clear()
