@@ -21,25 +21,19 @@ if TYPE_CHECKING:
     from provider_bridge.protocol.failures import Refused as Refused
 
 # Imported on first use, because the command line and blocking scripts should not pay for an event loop.
-_HOMES = {
-    "Client": "client.asynchronous",
-    "BlockingClient": "client.blocking",
-    "default_socket_path": "client.connecting",
-    "Reply": "client.conversation",
-    "image": "client.conversation",
-    "tool_result": "client.conversation",
-    "user": "client.conversation",
-    "BridgeError": "errors",
-    "DaemonUnavailable": "errors",
-    "UnsafeSocket": "errors",
-    "CallFailed": "protocol.failures",
-    "Refused": "protocol.failures",
-    "Message": "client.conversation",
+_EXPORTS = {
+    "client.asynchronous": ["Client"],
+    "client.blocking": ["BlockingClient"],
+    "client.connecting": ["default_socket_path"],
+    "client.conversation": ["Message", "Reply", "image", "tool_result", "user"],
+    "errors": ["BridgeError", "DaemonUnavailable", "UnsafeSocket"],
+    "protocol.failures": ["CallFailed", "Refused"],
 }
 
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+        for module, names in _EXPORTS.items():
+            if name in names:
+                return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

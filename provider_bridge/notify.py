@@ -23,6 +23,6 @@ async def feed_watchdog() -> None:
     microseconds = os.environ.get("WATCHDOG_USEC", "")
     if not microseconds.isdecimal() or os.environ.get("WATCHDOG_PID") not in (None, str(os.getpid())):
         return
-    while interval := int(microseconds) / 1e6:
+    while interval := int(microseconds) / 1e6:  # 0 turns the watchdog off
         notify("WATCHDOG=1")
         await trio.sleep(interval / 3)

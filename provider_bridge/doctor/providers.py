@@ -54,9 +54,8 @@ def check(
         if call and not has_fault(found):
             # The call settles each doubt that a warning would have sent the user to it for.
             found = [finding for finding in found if finding.fix != target.command("doctor", "--call")]
-            found.append(
-                _judge_call(name, call, endpoints.fix_for(call.error.code if call.error else "", route, target))
-            )
+            fix = endpoints.fix_for(call.error.code if call.error else "", route, target)
+            found.append(_judge_call(name, call, fix))
         yield from found
         if health and not has_fault(found):
             yield from _check_served(name, part, health, target)

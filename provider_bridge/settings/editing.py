@@ -166,7 +166,8 @@ class _Splicer:
             item = (", " if needs_comma else " " if collection.value else "") + _flow(entry)[1:-1]
             return self._splice(last.end_mark.index, last.end_mark.index, item)
         if at_root:
-            return self._insert_lines(end, self._gap(end) + block(entry), collection.start_mark.column)
+            blank_line = "" if self._text[:end].endswith(self._newline * 2) else "\n"
+            return self._insert_lines(end, blank_line + block(entry), collection.start_mark.column)
         # A block's own end is where the next thing starts, which is past the comments that belong to that thing.
         line_end = self._line_end(self._last_token(end).end_mark.index)
         return self._insert_lines(line_end, block(entry), collection.value[0][0].start_mark.column)
@@ -178,9 +179,6 @@ class _Splicer:
 
     def _line_end(self, index: int) -> int:
         return self._text.find("\n", index - 1) + 1 or len(self._text)
-
-    def _gap(self, index: int) -> str:
-        return "" if self._text[:index].endswith(self._newline * 2) else "\n"
 
     def _insert_lines(self, index: int, lines: str, indent: int) -> str:
         unfinished = index > 0 and self._text[index - 1] != "\n"

@@ -34,7 +34,7 @@ class Providers:
             self._add_declared(entry)
         if self.mode == "deepseek" and self.default_route:
             self._add_deepseek(self.default_route, declared)
-        self._warn(route)
+        self._warn_of_default_route(route)
         self._warn_of_route_in_model(model, declared)
 
     def _add_declared(self, entry: Value) -> None:
@@ -54,7 +54,7 @@ class Providers:
         self.sources += [entry, *entry.mapping().values(), *entry["compat"].mapping().values()]
         self.sources += [*entry["headers"].mapping().values(), *entry["extraBody"].mapping().values()]
         self.sources += entry["models"].array()
-        self._credit(route_id, url, key)
+        self._note_origins(route_id, url, key)
 
     def _add_deepseek(self, route_id: str, declared: dict[str, Value]) -> None:
         if route_id in declared:
@@ -64,13 +64,13 @@ class Providers:
             )
         url = deepseek.endpoint(self._url)
         self.routes[route_id] = deepseek.official_route(route_id, url, self._key, self.default_model)
-        self._credit(route_id, url, self._key)
+        self._note_origins(route_id, url, self._key)
 
-    def _credit(self, route_id: str, url: Value, key: Value) -> None:
+    def _note_origins(self, route_id: str, url: Value, key: Value) -> None:
         for name, source in (("baseURL", url), ("apiKeyEnv", key)):
             self.sources.append(Value(source.origin, ("model", "providers", route_id, name), source.content))
 
-    def _warn(self, named: Value) -> None:
+    def _warn_of_default_route(self, named: Value) -> None:
         route_id = self.default_route or ""
         if route := self.routes.get(route_id):
             # The host's example config file has this line, so it is easily left behind.
@@ -84,9 +84,9 @@ class Providers:
                 self.warnings.append(self._url.remark("has no effect: model.route names none of model.providers"))
 
     def _warn_of_unused_effort(self, effort: Value, route: Route) -> None:
-        offered = {level for model in route.models for level in model.reasoning_efforts}
-        if (level := effort.text()) and level not in {*offered, "off"}:
-            hint = f"; did you mean `{masked(meant)}`?" if (meant := nearest(level, offered)) else ""
+        levels = {level for model in route.models for level in model.reasoning_efforts}
+        if (level := effort.text()) and level not in {*levels, "off"}:
+            hint = f"; did you mean `{masked(meant)}`?" if (meant := nearest(level, levels)) else ""
             self.warnings.append(effort.remark(f"has no effect: no model has it among its reasoningEfforts{hint}"))
 
     def _warn_of_route_in_model(self, model: Value, declared: dict[str, Value]) -> None:

@@ -1,6 +1,5 @@
 """One attached DSH: its control connection, and the spare connections that calls take."""
 
-import math
 import re
 from collections.abc import Callable
 
@@ -39,7 +38,7 @@ class Attachment:
         self.is_responsive = True
         self._control = control
         self._connections: set[CallConnection] = set()
-        self._spares_in, self._spares = trio.open_memory_channel[CallConnection](math.inf)
+        self._spares_in, self._spares = trio.open_memory_channel[CallConnection](_IDLE_SPARES)
 
     async def hold(self, connection: Connection) -> None:
         """Keep a new connection for calls until it is dropped."""
@@ -54,7 +53,7 @@ class Attachment:
     async def take(self) -> CallConnection:
         deadline = trio.current_time() + _SPARE_SECONDS
         try:
-            while (spare := self._spare_now() or await self._ask_for_spare(deadline)).connection.has_closed():
+            while (spare := await self._next_spare(deadline)).connection.has_closed():
                 spare.drop()
         except trio.EndOfChannel:
             raise Refused(502, "DSH_UNAVAILABLE", "DSH went away before it took the call.") from None
@@ -62,26 +61,20 @@ class Attachment:
 
     def give_back(self, spare: CallConnection) -> None:
         try:
-            if self._spares.statistics().current_buffer_used < _IDLE_SPARES:
-                self._spares_in.send_nowait(spare)
-                return
-        except trio.ClosedResourceError:
-            pass
-        spare.drop()
+            self._spares_in.send_nowait(spare)
+        except (trio.WouldBlock, trio.ClosedResourceError):  # there are enough spares, or DSH has gone
+            spare.drop()
 
     def detach(self) -> None:
         self._spares_in.close()
         for connection in self._connections:
             connection.drop()
 
-    def _spare_now(self) -> CallConnection | None:
+    async def _next_spare(self, deadline: float) -> CallConnection:
         try:
             return self._spares.receive_nowait()
         except trio.WouldBlock:
-            return None
-
-    async def _ask_for_spare(self, deadline: float) -> CallConnection:
-        self._control.send(_SPARE_WANTED)
+            self._control.send(_SPARE_WANTED)
         with trio.move_on_at(deadline):
             return await self._spares.receive()
         raise Refused(502, "DSH_UNAVAILABLE", f"DSH did not take the call within {_SPARE_SECONDS} s.")

@@ -9,7 +9,7 @@ from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.health import LISTING, LISTING_FAILED, Problem
 from provider_bridge.protocol.records import Record
 
-_PROBLEMS = {
+PROBLEMS = {
     "listing": Problem(LISTING, "DSH is still listing its models."),
     "hangs": Problem(LISTING_FAILED, "It does not answer when DSH lists its models, so the last good list is used."),
     "throws": Problem(LISTING_FAILED, "It fails when DSH lists its models, so the last good list is used."),
@@ -32,9 +32,6 @@ class ProviderInfo(Record):
             with suppress(msgspec.ValidationError):
                 models.append(_with_valid_efforts(msgspec.convert(listed | names, Model)))
         return models
-
-    def explained_problem(self) -> Problem | None:
-        return _PROBLEMS[self.problem] if self.problem else None
 
 
 class ProviderList(Record):

@@ -14,7 +14,7 @@ from provider_bridge.protocol.parsing import parse
 from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.sources import Provider, UpstreamStream
 from provider_bridge.sources.dsh.attachment import Attachment
-from provider_bridge.sources.dsh.provider_info import ProviderInfo, ProviderList
+from provider_bridge.sources.dsh.provider_info import PROBLEMS, ProviderInfo, ProviderList
 from provider_bridge.sources.dsh.stream import DshStream, call_payload
 from provider_bridge.wire.connection import Connection
 from provider_bridge.wire.frame_stream import FrameStream
@@ -123,7 +123,7 @@ class DshProvider(Provider):
         self.vendor = self.builtin_id = info.id if info.builtin else None
         self._dsh = dsh
         self._plugin_revision = info.revision
-        self._problem = info.explained_problem()
+        self._problem = PROBLEMS[info.problem] if info.problem else None
 
     async def prepare(self, request: RawRequest) -> UpstreamStream:
         payload = await in_turns(call_payload(request, self._plugin_revision))
