@@ -9,8 +9,8 @@ from provider_bridge.protocol.catalog import DEFAULT_TAG, Model
 from provider_bridge.protocol.health import EDIT_REJECTED, LISTING, PROVIDER_PREFIX, Health, Service
 from provider_bridge.protocol.records import printable
 from provider_bridge.settings import variables
-from provider_bridge.settings.default_model import DefaultModel
 from provider_bridge.settings.load import load_settings
+from provider_bridge.settings.schema import DefaultModel
 from provider_bridge.settings.values import Value
 
 _CHOICES_SHOWN = 30

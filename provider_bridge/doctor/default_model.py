@@ -6,9 +6,8 @@ from provider_bridge.client.blocking import BlockingClient
 from provider_bridge.doctor.local import fix_at_origin
 from provider_bridge.findings import Finding, fault, ok, warning
 from provider_bridge.service.target import Target
-from provider_bridge.settings.default_model import DefaultModel
 from provider_bridge.settings.masking import masked_model
-from provider_bridge.settings.schema import Settings
+from provider_bridge.settings.schema import DefaultModel, Settings
 from provider_bridge.settings.values import nearest
 
 

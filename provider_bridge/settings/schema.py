@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from decimal import Decimal
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import msgspec
 
 from provider_bridge.apis.routes import Route
+from provider_bridge.protocol.catalog import DEFAULT_TAG, Model
 
 MAX_CONCURRENT = 64
 REQUEST_SECONDS = 3600.0
@@ -49,6 +50,22 @@ class Budget(Selector, frozen=True, kw_only=True):
     per: Per
     measure: Measure
     limit: Decimal
+
+
+class DefaultModel(NamedTuple):
+    """`model.route` and `model.model`. One that is unset leaves the choice open."""
+
+    route: str | None
+    model: str | None
+
+    @property
+    def name(self) -> str:
+        return "/".join(filter(None, self))
+
+    def among(self, models: list[Model]) -> list[Model]:
+        own = [m for m in models if self.route in (None, m.provider_id)]
+        exact = [m for m in own if self.model in (None, m.model)]
+        return exact or [m for m in own if m.model == f"{self.model}{DEFAULT_TAG}"]
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True):
