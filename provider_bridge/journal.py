@@ -74,7 +74,7 @@ def _write(level: str, text: str) -> None:
 
 
 def announce(lines: list[str]) -> None:
-    """Write to standard output, which may be unread too."""
+    """Write to standard output, without blocking if nothing reads it."""
     _output(_STDOUT).write("".join(f"{printable(line)}\n" for line in lines).encode())
 
 

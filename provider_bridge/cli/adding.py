@@ -34,7 +34,7 @@ class NewKey(NamedTuple):
 
 
 class NewRoute:
-    """A preset, or any name with a URL."""
+    """The route being added: a preset, or any name with a URL."""
 
     def __init__(self, draft: Draft, name: str, url: str | None, api: str | None, models: tuple[str, ...]) -> None:
         known = preset_name(name)
@@ -84,7 +84,7 @@ class NewRoute:
 
     def put_in_draft(self, key: NewKey | None) -> Route:
         entry: dict[str, object] = {"displayName": self.preset.display_name, "api": self._api, "baseURL": self._url}
-        if self.name == deepseek.ROUTE and self._api == DEFAULT_API:  # its list tells nothing of limits or efforts
+        if self.name == deepseek.ROUTE and self._api == DEFAULT_API:  # its list of models omits limits and efforts
             entry = deepseek.declared_route(Value("--url", ("baseURL",), self._url))
             del entry["apiKeyEnv"]
         entry |= {"apiKeyEnv": key.name} if key else {}
@@ -152,7 +152,7 @@ class NewRoute:
         return Keys().get(name) if self._is_vendor and not is_redirected and not is_used_elsewhere else None
 
     def _free_name(self, key: str) -> str:
-        """Saving under it replaces no key, and gives this one to no other route, now or after a later `add`."""
+        """A variable name for the key that overwrites no other key, and that no other route or preset would read."""
         own = self.preset.key_name
         vendors = {preset.key_name for preset in PRESETS.values() if preset.is_hosted and not self._is_vendor}
         names = chain([own], (own.replace("_API_KEY", f"_{number}_API_KEY") for number in count(2)))

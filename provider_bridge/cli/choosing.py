@@ -1,4 +1,4 @@
-"""Which model a command means, and why it cannot be had."""
+"""Finds the model that a command names, or explains why it is not available."""
 
 import time
 
@@ -18,7 +18,7 @@ _LISTING_SECONDS = 12  # a little longer than the daemon waits for a provider's 
 
 
 def choose_model(client: BlockingClient, named: str | None, config: str | None, socket: str | None) -> Model:
-    """A name that leaves the provider or the model open is completed only from lists that are known in full."""
+    """A name without its provider or model is completed only when every list that could hold a match is known."""
     wanted = DefaultModel(None, named) if named else _default_model(client, config, socket)
 
     def named_in_full(models: list[Model]) -> Model | None:
@@ -63,7 +63,7 @@ def choose_model(client: BlockingClient, named: str | None, config: str | None, 
 
 
 def health_once_listed(client: BlockingClient) -> Health:
-    """Wait for the lists of models that are on their way."""
+    """The daemon's health, once no provider is still listing its models or the wait has run out."""
     deadline = time.monotonic() + _LISTING_SECONDS
     while True:
         health = client.health()
@@ -90,7 +90,7 @@ def _default_model(client: BlockingClient, config: str | None, socket: str | Non
 
 
 def _unknown_lists(health: Health) -> list[Service]:
-    """A daemon that has not yet seen DSH cannot tell that one is installed."""
+    """The services whose models are not all known. That includes a DSH that is installed but has not attached."""
     from provider_bridge.service import dsh_profiles
 
     unknown = []

@@ -55,7 +55,7 @@ def add(
     if len(listed) > _MODELS_SHOWN:
         click.echo(f"  and {len(listed) - _MODELS_SHOWN:,} more: {_command(config, socket, 'models', route.name)}")
     click.echo()
-    served = _tell_daemon(draft.settings.socket_path)
+    served = _reload_daemon(draft.settings.socket_path)
     if served is None:
         click.echo(f"Start the daemon: {_command(config, socket, 'serve')}")
     elif route.name not in served:
@@ -96,11 +96,11 @@ def remove(config: str | None, socket: str | None, name: str) -> None:
         click.echo(f"Left {key_name} in {draft.keys_file}: another route names it, or `add {name}` did not save it.")
     if draft.settings.default_route == name:
         notices.warn(f"model.route still names {name}, so `ask` needs -m until you change that.")
-    _tell_daemon(draft.settings.socket_path)
+    _reload_daemon(draft.settings.socket_path)
 
 
-def _tell_daemon(socket_path: str | None) -> set[str] | None:
-    """Returns the providers that it has afterwards, or None if it does not answer."""
+def _reload_daemon(socket_path: str | None) -> set[str] | None:
+    """Have the daemon reload. Returns the providers that it then has, or None if it does not answer."""
     from provider_bridge.cli.choosing import health_once_listed
     from provider_bridge.client.blocking import BlockingClient
     from provider_bridge.protocol.health import PROVIDER_PREFIX

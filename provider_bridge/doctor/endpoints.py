@@ -53,7 +53,7 @@ async def ask_all(routes: list[Route], keys: Keys) -> dict[str, Answer]:
 
 
 def judge(name: str, route: Route, answer: Answer, target: Target, answered_call: str | None) -> Finding:
-    """`answered_call` is the model that has just answered a call, which settles what the list leaves open."""
+    """`answered_call` is the model that has just answered a call, which proves more than the list can."""
     url, listed, editing = masked_url(route.base_url), answer.listed, edit(target.config_path)
     if isinstance(listed, Survey):
         return _judge_list(name, route, listed, target, answered_call)

@@ -52,7 +52,7 @@ def check(
             found.append(endpoints.judge(name, route, answers[route.id], target, answered_call))
             found += endpoints.judge_api(name, route, answers[route.id], target)
         if call and not has_fault(found):
-            # The call settles each doubt that a warning would have sent the user to it for.
+            # The call has been made, so drop the warnings that advise making it.
             found = [finding for finding in found if finding.fix != target.command("doctor", "--call")]
             fix = endpoints.fix_for(call.error.code if call.error else "", route, target)
             found.append(_judge_call(name, call, fix))

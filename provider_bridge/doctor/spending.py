@@ -49,7 +49,7 @@ def check(target: Target, settings: Settings, health: Health | None) -> Iterator
 
 
 def _served(target: Target, health: Health | None) -> list[tuple[str, str]] | None:
-    """Each model's provider, by its usage id, and name. None unless the daemon knows them all."""
+    """The provider's usage id and the name of each served model. None unless the daemon knows them all."""
     if not health or not all(service.has_whole_list for service in health.services):
         return None
     try:

@@ -38,7 +38,7 @@ class Side:
         self._events = 0
 
     def receive(self) -> bytes | None:
-        """No bytes at the end, and None when there are none yet."""
+        """Empty once the peer has closed, and None when nothing has arrived yet."""
         try:
             return self.socket.recv(_READ_BYTES)
         except BlockingIOError:

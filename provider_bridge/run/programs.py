@@ -34,7 +34,7 @@ _WRAPPERS = os.path.join(os.path.dirname(__file__), "bin")
 
 
 def needs_model(command: Sequence[str]) -> bool:
-    """Left to themselves, these ask for their makers' models, by names that the daemon does not have."""
+    """By default Claude Code and Codex ask for their vendors' models, by names that the daemon does not have."""
     return _position(command, (*_CLAUDE_CODE, *_CODEX)) is not None
 
 

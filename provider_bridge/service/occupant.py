@@ -1,4 +1,4 @@
-"""What is on the socket's path."""
+"""Finds out what holds the socket's path: our daemon, another program or a stale socket."""
 
 import os
 import shlex

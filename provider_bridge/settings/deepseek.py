@@ -62,6 +62,6 @@ def declared_route(url: Value) -> dict[str, object]:
         for m in route.models
     ]
     entry: dict[str, object] = {"displayName": route.display_name, "api": route.api, "baseURL": route.base_url}
-    if route.base_url != _URL:  # the defaults go by the host
+    if route.base_url != _URL:  # the default `compat` depends on the host
         entry |= {"compat": {"thinkingFormat": "deepseek", "requiresReasoningContentOnAssistantMessages": True}}
     return entry | {"apiKeyEnv": route.api_key_env, "reasoning": route.default_effort, "models": models}

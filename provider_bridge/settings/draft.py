@@ -74,7 +74,7 @@ class Draft:
         self._texts[self.keys_file] = text
 
     def remove_key(self, key_name: str, route: str) -> bool:
-        """Only one that `add_key` saved, because a key may be hard to get again."""
+        """Removes the key only if `add_key` saved it, because a key may be hard to get again."""
         line = rf"(?m)^{re.escape(key_name)}=.*{re.escape(_mark(route))}\r?$\n?"
         text, count = re.subn(line, "", self._on_disk[self.keys_file] or "")
         if count:

@@ -1,7 +1,7 @@
 """Changing or removing one value in someone else's YAML, and no other character.
 
-PyYAML says where each node is, and the new text is spliced in there. The result is then read again, and stands only
-if it means what the old text did plus the change. That catches anchors, merge keys and layouts unforeseen here.
+PyYAML says where each node is, and the new text is spliced in there. The result is then read again, and is used only
+if it means what the old text did plus the change. That catches anchors, merge keys and unusual layouts.
 """
 
 import textwrap
@@ -20,7 +20,7 @@ _BOM = "\ufeff"
 
 
 class UnsafeEdit(Exception):
-    """Why a person must make the change."""
+    """The change cannot be made safely, so the user must make it. The message says why."""
 
 
 def block(data: object) -> str:
@@ -53,7 +53,7 @@ def _dropped(data: Any, keys: tuple[str, ...]) -> object:
 
 
 def _as_read(value: object) -> object:
-    """Numbers and booleans are read as text."""
+    """The value as `yaml_file.parse` would read it back, with numbers and booleans as text."""
     return yaml_file.parse(block([value]), Path()).plain()[0]
 
 
@@ -78,7 +78,7 @@ def _changed(data: Any, keys: KeyPath, value: object) -> object:
 
 
 def _flow(data: object) -> str:
-    """As one item of a flow collection."""
+    """The YAML for `data` as one item of a flow collection."""
     return yaml.safe_dump([data], default_flow_style=True, sort_keys=False, allow_unicode=True, width=1 << 20)[1:-2]
 
 
@@ -133,7 +133,7 @@ class _Splicer:
         return self._splice(start, end, ""), len(trail) + 1, len(mapping.value) == 1
 
     def _delete_from_flow(self, mapping: yaml.Node, key: yaml.Node, child: yaml.Node) -> str:
-        """With the comma after it, or else the one before."""
+        """Remove the entry and the comma after it, or the comma before it if the entry is the last."""
         index = mapping.value.index((key, child))
         if index + 1 < len(mapping.value):
             return self._splice(key.start_mark.index, mapping.value[index + 1][0].start_mark.index, "")

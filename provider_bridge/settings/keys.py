@@ -18,7 +18,7 @@ class KeySource(NamedTuple):
 
 
 class Keys:
-    """The keys as they were when this was made, so that they stay paired with the config file of that moment."""
+    """The keys as they were when this was made, so that they match the config file that was read with them."""
 
     def __init__(self, unsaved: Mapping[str, str] = {}) -> None:
         self.path = str(paths.keys_file())
@@ -44,7 +44,7 @@ class Keys:
         return self._kept.get(route.id, self._value(route.api_key_env))
 
     def keep_if_unreadable(self, route: Route, earlier: "Keys") -> None:
-        """A typing mistake or a wrong mode does not change a key, so it ends no running call."""
+        """Keep the earlier key if a typing mistake or a wrong mode hides it, so that running calls go on."""
         name, key = route.api_key_env, earlier.of(route)
         if key and self._file.refusal:
             self._kept[route.id] = key
@@ -54,7 +54,7 @@ class Keys:
             self.problem = f"{self.problem}".replace(note, "") + note
 
     def keep_unless_withdrawn(self, route: Route, earlier: "Keys") -> None:
-        """For a route whose edit was rejected: a new key may be meant for the host in that edit."""
+        """Keep the earlier key of a route whose edit was rejected, since a new key may be for that edit's host."""
         key = earlier.of(route)
         is_present = route.api_key_env in self._file.values or self._value(route.api_key_env) == key
         self._kept.setdefault(route.id, key if is_present else None)

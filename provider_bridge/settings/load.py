@@ -134,10 +134,10 @@ def _stated_socket(path: Path | None) -> Value:
 
 
 def _top_level_warnings(root: Value) -> list[str]:
-    homes = {key: section for section, keys in reversed(_SECTIONS.items()) for key in keys if key not in _TOP_LEVEL}
-    misplaced = {key: entry for key, entry in root.mapping().items() if key in homes}
-    rest = Value(root.origin, (), {key: entry for key, entry in root.mapping().items() if key not in homes})
+    sections = {key: section for section, keys in reversed(_SECTIONS.items()) for key in keys if key not in _TOP_LEVEL}
+    misplaced = {key: entry for key, entry in root.mapping().items() if key in sections}
+    rest = Value(root.origin, (), {key: entry for key, entry in root.mapping().items() if key not in sections})
     return [
-        *(entry.remark(f"is ignored here; it belongs under `{homes[key]}`") for key, entry in misplaced.items()),
+        *(entry.remark(f"is ignored here; it belongs under `{sections[key]}`") for key, entry in misplaced.items()),
         *rest.unknown_keys(_TOP_LEVEL),
     ]

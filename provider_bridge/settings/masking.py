@@ -18,7 +18,7 @@ _SUSPECT = "|".join(
         r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-",  # a UUID
     )
 )
-_KEY_NAME = r"[A-Z0-9_]*(?:KEY|TOKEN|SECRET)[0-9_]{0,3}"  # however long it runs without an underscore
+_KEY_NAME = r"[A-Z0-9_]*(?:KEY|TOKEN|SECRET)[0-9_]{0,3}"  # a variable's name, even a long one with no underscore
 
 
 def is_key(text: str) -> bool:
@@ -36,7 +36,7 @@ def masked(text: str) -> str:
 
 
 def masked_model(name: str) -> str:
-    """An id such as owner/name is no key, though its name may run on as one does."""
+    """An id such as owner/name is no key, even if its name is a long run of letters and digits."""
     is_owned = re.fullmatch(r"[A-Za-z0-9._-]{2,19}/[\w./:-]+", name) and not may_be_key(name.partition("/")[0])
     return printable(name) if is_owned and not is_key(name) else masked(name)
 

@@ -14,7 +14,7 @@ class Preset(NamedTuple):
 
     @property
     def is_hosted(self) -> bool:
-        """A server of one's own has no fixed host, and usually no key."""
+        """False for a server that the user runs, which has no fixed host and usually no key."""
         return self.url.startswith("https:")
 
 
@@ -37,7 +37,7 @@ PRESETS = {
 
 
 def preset_name(name: str) -> str | None:
-    """However it is capitalised or punctuated, so that llamacpp and LM-Studio are found."""
+    """The preset of that name, ignoring case and punctuation, so that llamacpp and LM-Studio are found."""
     return {_letters(known): known for known in PRESETS}.get(_letters(name))
 
 

@@ -90,7 +90,7 @@ class Providers:
             self.warnings.append(effort.remark(f"has no effect: no model has it among its reasoningEfforts{hint}"))
 
     def _warn_of_route_in_model(self, model: Value, declared: dict[str, Value]) -> None:
-        """The command line's `route/model`. A model's own id may look the same, as openrouter/auto does."""
+        """Warn if `model` is written as `route/model`, unless that is a model's own id, as openrouter/auto is."""
         name = self.default_model or ""
         listed = {route.id: {entry.id for entry in route.models} for route in self.routes.values()}
         if any(name in models for route_id, models in listed.items() if route_id in declared):

@@ -53,11 +53,11 @@ class LiveSettings:
 
     def reload(self) -> None:
         """Apply the files as they stand, without waiting for them to be quiet."""
-        if can_open_files():  # or else polling will get to it
+        if can_open_files():  # otherwise a later poll reads them
             self._read_files(requested=True)
 
     def read_switch(self) -> None:
-        """Apart from the files, so that the switch works while they are broken or being written."""
+        """The switch is read separately, so that it works while the files are broken or being written."""
         if self._follow_switch():
             self._on_change(False)
 
@@ -67,11 +67,11 @@ class LiveSettings:
         if not route or not self._files.is_edited(self.keys.path) or not can_open_files():
             return
         saved, in_force = Keys().of(route) or "", self.keys.of(route) or ""
-        if self.keys.problem or not in_force.startswith(saved):  # a part of the old key is a save in progress
+        if self.keys.problem or not in_force.startswith(saved):  # a cut-off old key means a save is under way
             await self.wait_for_key_file()
 
     async def wait_for_key_file(self) -> None:
-        """Until any edit to keys.env has been applied."""
+        """Wait until any edit to keys.env has been applied."""
         if self._files.is_edited(self.keys.path):
             with trio.move_on_after(POLL_SECONDS + QUIET_SECONDS):
                 await self._waiting.park()

@@ -36,11 +36,11 @@ _THROUGH_DSH = "attach this provider through DSH"
 
 
 class Unservable(Exception):
-    """Why a route is skipped."""
+    """The route is skipped. The message says why."""
 
 
 class OtherApi(Unservable):
-    """The route is sound, but only DSH can serve it."""
+    """The route is valid, but only DSH can serve it."""
 
 
 def read_route(route_id: str, entry: Value, url: Value, key: Value) -> Route:

@@ -53,7 +53,7 @@ class Budget(Selector, frozen=True, kw_only=True):
 
 
 class DefaultModel(NamedTuple):
-    """`model.route` and `model.model`. One that is unset leaves the choice open."""
+    """`model.route` and `model.model`. One that is unset matches any."""
 
     route: str | None
     model: str | None
@@ -82,7 +82,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     default_model: str | None = None
     routes: dict[str, Route] = {}
     skipped_routes: dict[str, str] = {}  # id -> why it cannot be served
-    routes_for_dsh: frozenset[str] = frozenset()  # those of the skipped that are no mistake: they speak another API
+    routes_for_dsh: frozenset[str] = frozenset()  # skipped routes that are valid, but use an API that only DSH has
     tariffs: Tariffs = {}
     currency: str | None = None  # as stated
     budgets: tuple[Budget, ...] = ()

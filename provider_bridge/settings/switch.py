@@ -1,4 +1,4 @@
-"""What `enable` and `disable` last chose. It is a file's presence, so it is never half-written."""
+"""What `enable` and `disable` last chose. It is whether a file exists, so it is never half-written."""
 
 import os
 from pathlib import Path

@@ -39,7 +39,7 @@ def read_currency(value: Value) -> str | None:
 
 
 def find_tariff(tariffs: Tariffs, provider: str, model: str) -> Tariff | None:
-    """The model's own, or else that of the longest pattern that matches it. `provider` is a usage id."""
+    """The model's tariff, or else that of the longest pattern that matches it. `provider` is a usage id."""
     if own := tariffs.get((provider, model)):
         return own
     patterns = [name for owner, name in tariffs if owner == provider and "*" in name]
@@ -48,12 +48,12 @@ def find_tariff(tariffs: Tariffs, provider: str, model: str) -> Tariff | None:
 
 
 def as_glob(pattern: str) -> str:
-    """For fnmatch and SQLite alike. Only * is special, since a model's id may hold [ or ?."""
+    """The pattern for fnmatch or SQLite's GLOB. Only * is special, since a model's id may hold [ or ?."""
     return pattern.replace("[", "[[]").replace("?", "[?]")
 
 
 def tariff_warnings(section: Value, routes: Mapping[str, Route], skipped: Collection[str]) -> Iterator[str]:
-    """Prices that no call would get. A provider unlike any route may be DSH's, which the config file does not list."""
+    """Warn of prices that no call would get. A name that resembles no route passes, since it may be a DSH provider."""
     for provider in section.mapping().values():
         provider_id = plain_provider(provider.key())
         route = routes.get(provider_id)

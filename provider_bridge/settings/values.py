@@ -1,7 +1,7 @@
 """A value from the config file, a variable or an option, which knows where it came from.
 
 A scalar stays text until its setting asks for a type. So `off` and `3.10` keep their spelling, as they do in the
-host's YAML 1.2, and a quoted number is a number. No message repeats a value, for it may be a pasted key.
+host's YAML 1.2, and a quoted number is a number. No message repeats a value, because it may be a pasted key.
 """
 
 import re
@@ -113,14 +113,14 @@ class Value:
         return text or None
 
     def label(self) -> str | None:
-        """Text that callers and logs will see."""
+        """Text that callers and logs will see, so anything that looks like a key is refused."""
         text = self.text()
         if text and is_key(text):
             raise self.error("looks like an API key; a key belongs in keys.env, under the name that apiKeyEnv gives")
         return text
 
     def key(self) -> str:
-        """This entry's key, where the user chooses it and callers will see it."""
+        """This entry's key in its mapping, checked like a label. Use it for a name that the user chooses."""
         key = str(self.path[-1])
         if Value(self.origin, self.path, key).label() != key:
             raise Value(self.origin, self.path[:-1]).error("has a key that is blank, or starts or ends with a space")
@@ -162,7 +162,7 @@ class Value:
         raise self.error("must be a whole number from 1, with no unit or separator")
 
     def seconds(self, default: float) -> float:
-        """Of a count of milliseconds."""
+        """The setting is in milliseconds, and the result is in seconds."""
         count = self.count()
         return count / 1000 if count else default
 
@@ -201,7 +201,7 @@ def nearest(name: str, known: Collection[str], likeness: float = 0.6) -> str | N
 
 
 def near_miss(name: str, known: Collection[str]) -> str | None:
-    """Stricter than `nearest`, for where a name that is not known may well be right."""
+    """A stricter `nearest`, for places where an unknown name is often not a mistake."""
     return nearest(name, known, 0.8)
 
 

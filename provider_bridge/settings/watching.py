@@ -1,4 +1,4 @@
-"""Telling that files have been edited, and that the editing is over, without reading them."""
+"""Detects that files have been edited, and that the editing is over, without reading them."""
 
 import math
 import os
@@ -46,13 +46,13 @@ def stamp(path: str) -> Stamp:
 
 
 def age(path: str) -> float:
-    """Seconds since the file changed. A missing one went no later than its directory last changed."""
+    """Seconds since the file changed. For a missing file, the time since its directory changed."""
     latest = stamp(path) or stamp(os.path.dirname(path))
     return max(time.time() - latest[0] / 1e9, 0) if latest else 0
 
 
 def can_open_files() -> bool:
-    """While descriptors are used up an edit must stay unread, or it would be taken for a broken one."""
+    """With no file descriptor free, reading an edit would fail and the file would be reported as broken."""
     try:
         os.close(os.open(os.devnull, os.O_RDONLY))
     except OSError:

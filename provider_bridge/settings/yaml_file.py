@@ -15,7 +15,7 @@ from provider_bridge.settings.values import Expression, Value
 _DEEPEST = 64
 _MOST_VALUES = 500_000
 _NO_BREAK_SPACE = "this line has a no-break space, as text copied from a web page may; retype its spaces"
-_ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")  # each looks like a space, and to YAML is none
+_ODD_SPACE = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")  # these look like spaces, but not to YAML
 
 NULLS = ("", "~", "null", "Null", "NULL")
 PLAIN_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool")}
@@ -66,11 +66,11 @@ def socket_section(socket_path: str) -> str:
 
 
 def _refuse_odd_spaces(text: str, path: Path) -> None:
-    """Name the first one that changes what the file means. One in a comment or within a value does not."""
+    """Refuse the first unusual space that changes what the file means. One in a comment or within a value is fine."""
     places = [found.start() for found in _ODD_SPACE.finditer(text)]
 
     def meaning(keeping: int) -> list[object] | None:
-        """With the odd spaces retyped, except the first few."""
+        """The parser's events once all but the first `keeping` of those spaces are made plain."""
         end = places[keeping] if keeping < len(places) else len(text)
         try:
             events = list(yaml.parse(text[:end] + _ODD_SPACE.sub(" ", text[end:]), yaml.CBaseLoader))
@@ -85,7 +85,7 @@ def _refuse_odd_spaces(text: str, path: Path) -> None:
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str, path: Path) -> SettingsError:
-    """libyaml's own words quote nothing from the file."""
+    """libyaml's message is safe to show, because it quotes nothing from the file."""
     lines = text.splitlines()
     index = min(error.problem_mark.line if error.problem_mark else 0, len(lines) - 1)
     line = lines[index]

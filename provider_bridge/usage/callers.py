@@ -19,7 +19,7 @@ def app_of(stated: str | None, pid: int, *, may_be_host: bool = False) -> str | 
 
 @lru_cache(64)
 def _program(pid: int, second: int) -> str | None:
-    """Remembered for a second, which is too short for a process id to be used again."""
+    """`second` makes the cached name expire, sooner than a process id can be used again."""
     try:
         with open(f"/proc/{pid}/cmdline", "rb", buffering=0) as file:
             command = file.read(8192)

@@ -25,7 +25,7 @@ class Step(NamedTuple):
 
 
 class Meter(NamedTuple):
-    """A bar that lies on its side."""
+    """A horizontal bar."""
 
     name: str
     share: float

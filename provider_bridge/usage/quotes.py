@@ -24,7 +24,7 @@ class Quote(NamedTuple):
     varies: bool  # with the time of day or the length of the input
 
     def as_text(self) -> str:
-        """Input and output."""
+        """The input and output prices."""
         prices = (self.tariff.input, self.tariff.output)
         text = "/".join("-" if price is None else f"{round(price, 4).normalize():f}" for price in prices)
         return ("~" if self.source == "list" else "") + wording.in_currency(text, self.currency) + "*" * self.varies

@@ -29,7 +29,7 @@ class Recorder:
         self._enabled = False
         self._failed_at = 0.0
         self._failed = trio.lowlevel.ParkingLot()
-        self._written = trio.Event()  # or tried to
+        self._written = trio.Event()  # set by every attempt to write
         self._waiting: dict[int, Row] = {}  # by serial
 
     def enable(self, enabled: bool) -> None:

@@ -32,7 +32,7 @@ IN_TIME = ("day", "month")
 
 
 class Cost(NamedTuple):
-    """Of the priced calls in one currency."""
+    """The total of the priced calls in one currency."""
 
     amount: Decimal
     calls: int
@@ -100,7 +100,7 @@ class Figures:
 
     @property
     def unreported(self) -> int:
-        """These are among the unpriced."""
+        """Calls that reported no tokens. They also count as unpriced."""
         return self.calls - int(sum(self.known("reported")))
 
     @cached_property

@@ -46,7 +46,7 @@ class Run:
 
 
 def is_alive(path: Path, number: int) -> bool:
-    """Not for a daemon: closing the file would release its own lock."""
+    """A daemon must use `Run.is_alive` instead, because closing the file here would release its own lock."""
     try:
         file = path.open("rb")
     except FileNotFoundError:

@@ -58,7 +58,7 @@ def covers(selector: Selector, app: str | None, provider: str, model: str) -> bo
 def add_up(
     db: sqlite3.Connection, budget: Budget, settings: Settings, now_ms: int, is_alive: Callable[[int], bool]
 ) -> Progress:
-    """From the calls themselves. It writes nothing."""
+    """A budget's progress, added up from the calls themselves. It writes nothing."""
     scope = _scope(budget, now_ms)
     rows = db.execute(f"SELECT holder, state, currency, {budget.measure} FROM ({_TOTALS})", scope)
     return _progress(budget, settings, rows, is_alive, scope[-1])
@@ -67,7 +67,7 @@ def add_up(
 def look_up(
     db: sqlite3.Connection, budget: Budget, settings: Settings, now_ms: int, is_alive: Callable[[int], bool]
 ) -> Progress:
-    """From the running totals, which it starts if need be. Call it inside a write transaction."""
+    """A budget's progress from the running totals, which it starts if need be. Call it inside a write transaction."""
     scope = _scope(budget, now_ms)
     found = db.execute(f"SELECT id FROM scopes WHERE ({_SCOPE}) IS (?,?,?,?,?)", scope).fetchone()
     if not found:

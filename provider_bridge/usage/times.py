@@ -24,7 +24,7 @@ class Times:
 
     @classmethod
     def parse(cls, lists: list[str]) -> "Times":
-        """From lists with commas."""
+        """Read comma-separated lists of milliseconds."""
         times = chain.from_iterable(_integers(f"[{text}]") for text in lists)
         if sum(map(len, lists)) < _WORTH_COUNTING:
             values = sorted(times)

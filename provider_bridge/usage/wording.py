@@ -46,7 +46,7 @@ def duration(ms: float | None) -> str:
 
 
 def money(amount: Decimal | None, currency: str | None = None, *, is_listed: bool = False) -> str:
-    """Only what is free shows as zero."""
+    """A tiny amount shows as <0.0001, so that only a free call shows as zero."""
     if amount is None:
         return "unpriced"
     mark = "~" if is_listed else ""
@@ -60,7 +60,7 @@ def in_currency(number: str, currency: str | None) -> str:
 
 
 def cost(figures: Figures) -> str:
-    """Each currency apart, the report's own first."""
+    """The cost in each currency, starting with the report's own."""
     costs = sorted(figures.costs.items(), key=lambda item: item[0] != figures.currency)
     shown = [item for item in costs if item[1].amount] or costs[:1]
     return " + ".join(money(one.amount, name, is_listed=bool(one.listed_calls)) for name, one in shown) or money(None)

@@ -1,4 +1,4 @@
-"""Writes rows to the ledger's file. Errors are raised, and ledger.py handles them."""
+"""Writes rows to the ledger's file. Errors are raised, and recorder.py handles them."""
 
 import os
 import sqlite3
@@ -87,7 +87,7 @@ class Writer:
             raise
 
     def write_one(self, row: Row, timeout: float) -> None:
-        """The same. A busy daemon uses one statement, and so sees a newer schema only at its next checkpoint."""
+        """Store one row. A busy daemon uses one statement, and so sees a newer schema only at its next checkpoint."""
         self._writes += 1
         self.leave_if_moved()
         series_id = row.series and self._series_ids.get(row.series)

@@ -1,4 +1,4 @@
-"""From a failure as the plugin reports it to the one that the caller gets."""
+"""Converts a failure that the plugin reports into the one that the caller gets."""
 
 import re
 from typing import Any

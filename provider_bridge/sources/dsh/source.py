@@ -37,7 +37,7 @@ class DshLink:
         self._dsh: Attachment | None = None
         self._providers: list[Provider] = []
         self._refusal: Refused | None = None
-        self._awaits_list = False  # from when a DSH first attaches, whenever its providers are not known
+        self._awaits_list = False  # a DSH has attached at some time, and its providers are not known now
         self._refused_at = -math.inf
 
     def providers(self) -> list[Provider]:
