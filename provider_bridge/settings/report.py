@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from provider_bridge import columns
 from provider_bridge.apis.routes import Compat, Route, RouteModel
 from provider_bridge.protocol.records import encode
 from provider_bridge.settings import switch
@@ -63,7 +64,7 @@ def table(rows: list[Row], config_file: Path | None) -> Iterator[str]:
                 yield f"{dotted(route)}:"
             name = f"  {dotted(path[3:])}"
         source = origin.replace(f"{config_file}:", "line ") if config_file else origin
-        yield f"{f'{name}: {_shown(value)}':<64}  # {source}"
+        yield columns.padded(f"{name}: {_shown(value)}", 64) + f"  # {source}"
 
 
 def _shown(value: Shown) -> str:

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from provider_bridge import columns
 from provider_bridge.settings.load import load_settings
 from tests.settings.samples import OLLAMA, with_route
 
@@ -28,6 +29,12 @@ def test_config_masks_secrets_and_shows_problems(bridge, cli, form):
     assert "hunter2" not in shown
     for part in ("http://127.0.0.1:9/v1?***", "X-Team", "through DSH", "belongs under `features`"):
         assert part in shown
+
+
+def test_config_lines_up_origins_after_wide_characters(bridge, cli):
+    bridge.document.write_text(with_route("displayName: 深度求索"))
+    lines = [line for line in cli("config").stdout.splitlines() if re.match(r"  (displayName|api):", line)]
+    assert [columns.width(line.partition("#")[0]) for line in lines] == [66, 66]
 
 
 def test_a_mistake_is_one_line_and_status_78(bridge, cli):
