@@ -8,7 +8,7 @@ from provider_bridge.client.asynchronous import Client
 from provider_bridge.errors import BridgeError
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.failures import failed
-from provider_bridge.settings.schema import Settings
+from provider_bridge.settings.schema import DefaultModel, Settings
 
 _PROMPT = "Reply with: OK"
 _MAX_TOKENS = 16  # the least that OpenAI's Responses API takes
@@ -28,11 +28,10 @@ async def call_all(socket_path: str, settings: Settings) -> dict[str, Call]:
     async def call(model: Model) -> None:
         calls[model.provider_id] = Call(model, await _error_of_call(client, model))
 
+    models = (await client.catalog()).models
     chosen: dict[str, Model] = {}
-    for model in (await client.catalog()).models:
-        is_default = model.model == settings.default_model and settings.default_route in (None, model.provider_id)
-        if is_default or model.provider_id not in chosen:
-            chosen[model.provider_id] = model
+    for model in DefaultModel(settings.default_route, settings.default_model).among(models) + models:
+        chosen.setdefault(model.provider_id, model)  # the default, or else the provider's first
     async with trio.open_nursery() as nursery:
         for model in chosen.values():
             nursery.start_soon(call, model)

@@ -98,6 +98,13 @@ def test_call_makes_one_tiny_call_a_provider_and_settles_what_the_list_left_open
     assert {call.json["max_tokens"] for call in calls(endpoint)} == {16}
 
 
+def test_call_tries_a_default_model_that_is_named_without_its_tag(bridge, endpoint):
+    bridge.configure({"p": route(endpoint.url, models=[{"id": "first"}, {"id": "wanted:latest"}])}).start()
+    bridge.env["LIBRE_CORDIS_MODEL"] = "wanted"
+    Report(bridge, "--call")
+    assert [call.json["model"] for call in calls(endpoint)] == ["wanted:latest"]
+
+
 def test_call_tries_the_providers_of_dsh(bridge, endpoint, dsh):
     succeeds(bridge.start().run("install"))
     dsh.start()
