@@ -17,6 +17,7 @@ from tests.support.sdks import http_client
 
 TEXT_ONLY = [{"id": "m"}, {"id": "text", "input": ["text"]}]
 ROUTES = {name + twin: {"api": api, "models": TEXT_ONLY} for name, api in APIS.items() for twin in ("", "-twin")}
+ROUTES["messages"]["compat"] = {"supportsOutputFormat": True}  # by default, only for Claude
 CALLERS = {**SERVED, "python": (Python, True), "libre-webui": (LibreWebUi, True), "dsh-native": (Cordis, True)}
 REFUSALS = (openai.BadRequestError, anthropic.BadRequestError, Refused)
 COUNTS = (providers.FRESH, providers.CACHE_READ, providers.CACHE_WRITE, providers.OUTPUT)
