@@ -93,6 +93,7 @@ def read_request(incoming: IncomingRequest, model: Model) -> Steps[tuple[RawRequ
         "reasoning.mode": reasoning.mode not in (None, "standard"),
     }
     incoming.drop(*(name for name, is_asked in hints.items() if is_asked))
+    yield
     toolbox = Toolbox(incoming)
     listed_tools = toolbox.add(body.tools or [], "$.tools")
     messages = yield from ItemReader(incoming, model, toolbox).read(body.instructions, _items(body, incoming))
@@ -112,6 +113,7 @@ def read_request(incoming: IncomingRequest, model: Model) -> Steps[tuple[RawRequ
         presence_penalty=body.presence_penalty or None,
         frequency_penalty=body.frequency_penalty or None,
     )
+    yield
     # A response repeats the settings of its request.
     settings = {name: raw for name in _REPEATED if is_given(raw := incoming.fields.get(name, ABSENT))} | {
         "tools": listed_tools,
