@@ -62,7 +62,7 @@ def image_from_url(url: Raw, detail: str | None, where: str) -> Image[Raw]:
         problem = "The bridge fetches no URL or file. Send the image as a base64 data: URL of a PNG, JPEG, GIF or WebP"
         raise invalid_at(where, problem)
     media_type = cast(MediaType, f"image/{found[1].decode().lower().replace('jpg', 'jpeg')}")
-    return Image(media_type, Raw(b'"%s' % memoryview(url)[found.end() :]), detail)
+    return Image(media_type, Raw(b'"' + memoryview(url)[found.end() :]), detail)
 
 
 def data_url(image: Image[Raw]) -> Raw:

@@ -103,7 +103,8 @@ def joined(strings: Sequence[msgspec.Raw], separator: bytes = b"") -> msgspec.Ra
     """One JSON string from several."""
     if len(strings) == 1:
         return strings[0]
-    return msgspec.Raw(b'"%s"' % separator.join(memoryview(string)[1:-1] for string in strings))
+    pieces = [piece for string in strings for piece in (separator, memoryview(string)[1:-1])]
+    return msgspec.Raw(b"".join([b'"', *pieces[1:], b'"']))  # one copy, since a string may be an image
 
 
 def is_string(json: msgspec.Raw) -> bool:
