@@ -91,8 +91,8 @@ class Request(Strict, Generic[String]):
     frequency_penalty: Penalty | None = None
 
     def release(self) -> None:
-        """Let go of the parts that keep the caller's whole body in memory."""
-        self.messages, self.tools, self.response_format = [], None, None
+        """Let go of the parts that are long, or that keep the caller's whole body in memory."""
+        self.messages, self.system, self.tools, self.response_format = [], None, None, None
 
 
 RawRequest = Request[msgspec.Raw]  # as the daemon holds it
