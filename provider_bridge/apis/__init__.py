@@ -116,7 +116,8 @@ class Encoder(BlockEncoder, Protocol):
 
     def whole(self, blocks: list[ReplyBlock], finish: Finish, usage: Usage | None) -> object: ...
 
-    def start(self) -> bytes: ...
+    def start(self) -> bytes:
+        """What goes before the first events. It is asked for after them, so that a waiting call does not hold it."""
 
     def keep_alive(self) -> bytes: ...
 

@@ -107,7 +107,6 @@ class TranslatingResponder(_ApiResponder):
         super().__init__(http, api, headers)
         self._encoder = encoder
         self._blocks = Sequence(encoder) if is_streamed else Assembler()
-        self._start = encoder.start() if is_streamed else b""
 
     def flush(self) -> bytes:
         if isinstance(self._blocks, Assembler):
@@ -129,4 +128,4 @@ class TranslatingResponder(_ApiResponder):
         return self._encoder.error(error)
 
     def _stream(self, events: bytes) -> bytes:
-        return super()._stream(events if self._is_streaming or not events else self._start + events)
+        return super()._stream(events if self._is_streaming or not events else self._encoder.start() + events)

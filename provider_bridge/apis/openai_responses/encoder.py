@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 from provider_bridge.apis import replay
@@ -16,6 +17,7 @@ from provider_bridge.protocol.records import encode
 
 Item = dict[str, Any]
 
+_OPENING = ("response.created", "response.in_progress")  # their sequence numbers are kept free
 # By the item's type: how its id starts, how the events of its text are named, and the field that holds the text.
 _KINDS = {
     "message": ("msg", "response.output_text", "text"),
@@ -35,7 +37,7 @@ class ResponsesEncoder:
         self, model: Model, settings: Mapping[str, Any], origins: Mapping[str, Origin], wants_replay_state: bool
     ) -> None:
         self._model = model
-        self._events = Events({"model": model.id, **settings})
+        self._events = Events({"model": model.id, **settings}, len(_OPENING))
         self._origins = origins
         self._wants_replay_state = wants_replay_state
         self._output: list[Item] = []
@@ -55,10 +57,10 @@ class ResponsesEncoder:
         return self._response(finish, usage)[1]
 
     def start(self) -> bytes:
-        response = self._events.response("in_progress")
-        return b"".join(
-            self._events.event(f"response.{kind}", response=response) for kind in ("created", "in_progress")
-        )
+        events = copy(self._events)
+        events.sequence_number = 0
+        response = events.response("in_progress")
+        return b"".join(events.event(kind, response=response) for kind in _OPENING)
 
     def open_block(self, block: ReplyBlock) -> bytes:
         item = self._item(block) | {"status": "in_progress"}

@@ -9,10 +9,14 @@ from msgspec import Raw
 
 from provider_bridge.apis.errors import ApiError
 from provider_bridge.apis.openai_chat.errors import error_body
+from provider_bridge.protocol import limits
 from provider_bridge.protocol.records import encode
 
 ID_MARK = "_bridge_"  # in every id that the bridge makes, which no provider would know
 DONE = b"data: [DONE]\n\n"
+
+# A stream has the settings three times, so longer `instructions` or `tools` would take several times their size.
+_LONGEST_SETTING = limits.MIB
 
 # Strict clients want every field to be there.
 _DEFAULTS: dict[str, Any] = {
@@ -41,7 +45,8 @@ class Events:
     def __init__(self, settings: Mapping[str, Any], sequence_number: int = 0) -> None:
         self.sequence_number = sequence_number
         # Encoded at once, since the settings may hold on to the request's whole body.
-        self._settings = encode({"id": new_id("resp"), "created_at": int(time.time()), **_DEFAULTS, **settings})[:-1]
+        stated = {name: Raw(json) for name, value in settings.items() if len(json := encode(value)) <= _LONGEST_SETTING}
+        self._settings = encode({"id": new_id("resp"), "created_at": int(time.time()), **_DEFAULTS, **stated})[:-1]
 
     def response(self, status: str, **outcome: Any) -> Raw:
         return Raw(b"%s,%s" % (self._settings, memoryview(encode({"status": status, **_OUTCOME, **outcome}))[1:]))
