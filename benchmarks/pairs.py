@@ -29,7 +29,7 @@ LOADS = {  # name: the conversation at a scale, and the scales
     "5 MB image (four times)": (lambda x: Conversation("tokens=20", image_bytes=5_000_000 * x), (1, 4)),
     "1 MB tool argument": (lambda x: Conversation(f"tokens={_FRAGMENTS * x} kind=arguments", tools=1), SCALES),
 }
-_LARGE_REQUESTS = 12
+_LARGE_REQUESTS, _LARGE_BYTES = 12, 16_000_000
 _SECONDS_A_FIGURE = 0.1
 
 
@@ -70,7 +70,7 @@ def cpu_ms(bridge: Bridge, served: str, called: str, talk: Conversation) -> floa
 
 def apis() -> None:
     def cell(served: str, called: str, build, scales) -> str:
-        if SERVED[served][0] == "/generate" and (build(1).image_bytes or not build(1).is_streamed):
+        if not _takes(served, build(1)):
             return "-"
         figures = []
         try:
@@ -85,12 +85,13 @@ def apis() -> None:
         heading("CPU ms for a call, usual size / ten times", *LOADS)
         for served, called in product(SERVED, CALLED):
             row(f"{served} to {called}", *(cell(served, called, *load) for load in LOADS.values()))
-        slowest = max(_refusal_ms(bridge, served) for served in SERVED if SERVED[served][0] != "/generate")
+        talk = Conversation("tokens=20", image_bytes=50_000_000)
+        slowest = max(_refusal_ms(bridge, served, talk) for served in SERVED if _takes(served, talk))
     print(f"\nA 50 MB image is past the limit on a request, and is refused within {figure(slowest)} ms.")
 
 
-def _refusal_ms(bridge: Bridge, served: str) -> float:
-    data = shapes.request(served, Conversation("tokens=20", image_bytes=50_000_000), "Chat")
+def _refusal_ms(bridge: Bridge, served: str, talk: Conversation) -> float:
+    data = shapes.request(served, talk, "Chat")
     began = time.perf_counter()
     with bridge.host.connect() as sock:
         with suppress(BrokenPipeError):
@@ -120,22 +121,32 @@ def budgets() -> None:
 
 
 def memory() -> None:
-    """The provider answers only once it has all the requests. Each pair has a new daemon, since a peak never falls."""
-    talk = Conversation(f"tokens=20 together={_LARGE_REQUESTS}", tools=1, turns=1000)
+    """The provider answers only once it has all the requests. Each cell has a new daemon, since a peak never falls."""
+    script = f"tokens=20 together={_LARGE_REQUESTS}"
+    columns = {f"history to {name}": (name, lambda n: Conversation(script, tools=1, turns=n)) for name in CALLED} | {
+        "instructions and tools to Ollama": ("Ollama", lambda n: Conversation(script, instructions=30 * n, tools=n)),
+        "image to Ollama": ("Ollama", lambda n: Conversation(script, image_bytes=1000 * n)),
+    }
 
-    def cell(served: str, called: str) -> str:
-        turns = talk.turns * 16_000_000 // len(shapes.request(served, talk, called))
-        data = shapes.request(served, talk._replace(turns=turns), called)
+    def cell(served: str, called: str, build) -> str:
+        if not _takes(served, build(1)):
+            return "-"
+        count = 1000 * _LARGE_BYTES // len(shapes.request(served, build(1000), called))
+        data = shapes.request(served, build(count), called)
         with daemon(url) as bridge, ThreadPoolExecutor(_LARGE_REQUESTS) as pool:
             call(bridge, served, shapes.request(served, shapes.agent(1), called))
             before = rss_mib(pid := bridge.process.pid)
             list(pool.map(partial(call, bridge, served), [data] * _LARGE_REQUESTS))
-            peak, deadline = rss_mib(pid, "VmHWM") - before, time.monotonic() + 3
-            while (kept := rss_mib(pid) - before) > 10 and time.monotonic() < deadline:
-                time.sleep(0.05)
-        return f"{peak * MIB / (len(data) * _LARGE_REQUESTS):.2f}x, {kept:.0f} MiB"
+            time.sleep(1.2)  # memory goes back a second after the last large request
+            peak, kept = (rss_mib(pid, field) - before for field in ("VmHWM", "VmRSS"))
+        return f"{peak * MIB / (len(data) * _LARGE_REQUESTS):.2f}x, {kept:.0f}"
 
-    heading("a dozen 16 MB requests: peak over their size, and memory kept", *(f"to {name}" for name in CALLED))
+    heading("a dozen 16 MB requests: peak over their size, and MiB kept", *columns)
     with provider_url() as url:
         for served in SERVED:
-            row(served, *(cell(served, called) for called in CALLED))
+            row(served, *(cell(served, *column) for column in columns.values()))
+
+
+def _takes(served: str, talk: Conversation) -> bool:
+    """`/generate` always streams, and takes no images."""
+    return SERVED[served][0] != "/generate" or (talk.is_streamed and not talk.image_bytes)
