@@ -25,6 +25,6 @@ COMMANDS = [
 @click.group(cls=options.Group, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="provider-bridge")
 def main() -> None:
-    """Use the models of DeepSeek Harness and OpenAI-compatible endpoints through a private Unix socket."""
+    """Set a model provider up once, and use it from any local tool without giving it the key."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # its encoding may lack our bars, or a model's name

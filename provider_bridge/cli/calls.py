@@ -21,7 +21,7 @@ _INTERRUPTED = 130
 @options.as_json
 @options.common
 def models(config: str | None, socket: str | None, words: tuple[str, ...], refresh: bool, as_json: bool) -> None:
-    """List the models that the daemon serves, or those whose id or name has all the WORDS."""
+    """List the models, with their prices. Given WORDS, list those whose id or name has them all."""
     from provider_bridge.cli.choosing import health_once_listed, problems
     from provider_bridge.usage import quotes
 

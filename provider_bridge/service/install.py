@@ -214,5 +214,6 @@ def _tell_what_only_the_shell_has(settings: Settings, work: Worklog) -> None:
 def _tell_host_settings(target: Target, work: Worklog) -> None:
     setting = socket_section(target.socket_path())
     connecting = target.command("host", "connect", "DIR")
-    work.advise(f"Put this in Libre WebUI's cordis.config.yml, or let `{connecting}` do it:", *setting.splitlines())
+    advice = f"If you use Libre WebUI, put this in its cordis.config.yml, or let `{connecting}` do it:"
+    work.advise(advice, *setting.splitlines())
     work.advise("Check the whole chain:", target.command("doctor"))
