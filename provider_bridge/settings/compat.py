@@ -55,4 +55,4 @@ def _read(value: Value, kind: Any) -> Any:
     try:
         return msgspec.convert(value.json(), kind)
     except msgspec.ValidationError:  # whose message may quote the value
-        raise value.error("is not in the form that it takes; see `compat` in docs/settings.md") from None
+        raise value.error("is not in the form that it takes; see `compat` in docs/routes.md") from None

@@ -9,6 +9,9 @@ FILE_NAME = "usage.sqlite3"
 APPLICATION_ID = int.from_bytes(b"PBul")
 
 # Step n takes the schema from version n to n + 1. A released step is never edited: add another.
+# A daemon runs the missing steps in one transaction, and a report runs them on a temporary copy. A busy daemon of the
+# release before may write for a second afterwards. So a step that changes what a column means must rename the table or
+# change its number of columns, to make that write fail.
 MIGRATIONS: list[tuple[str, ...]] = [
     (
         f"PRAGMA application_id = {APPLICATION_ID}",

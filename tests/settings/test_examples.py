@@ -1,13 +1,13 @@
 """Config files that must work as they stand."""
 
-import re
+import pytest
 
 from provider_bridge.apis.openai_chat.options import ChatCompat
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.settings.load import load_settings
 from provider_bridge.settings.schema import Settings
 from tests.settings.samples import OLLAMA
-from tests.support.bridge import ROOT
+from tests.support.manual import DOCS, code_blocks
 
 
 def test_no_config_file(bridge):
@@ -15,6 +15,7 @@ def test_no_config_file(bridge):
 
 
 def test_ollama(load):
+    """As the manual of 0.1.0 had it."""
     settings = load(OLLAMA)
     assert (settings.enabled, settings.default_route, settings.default_model) == (True, "ollama", "llama3.2")
     assert settings.routes["ollama"] == Route(
@@ -60,8 +61,10 @@ sessionStorePath: !!js process.env.SESSIONS
     assert (settings.routes, settings.skipped_routes, settings.warnings) == ({}, {}, ())
 
 
-def test_every_example_in_the_manual(load):
-    examples = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/settings.md").read_text(), re.DOTALL)
-    loaded = [load(example) for example in examples]
-    assert [list(settings.routes) for settings in loaded] == [["ollama"], ["gateway"], ["deepseek"], []]
-    assert not any(settings.warnings or settings.skipped_routes for settings in loaded)
+@pytest.mark.parametrize("page", ["../README", "budgets", "providers", "routes", "settings", "spending"])
+def test_every_example_in_the_manual(load, page):
+    examples = code_blocks(DOCS / f"{page}.md", "yaml")
+    assert examples
+    for settings in map(load, examples):
+        assert settings.routes or settings.budgets or settings.tariffs
+        assert (settings.warnings, settings.skipped_routes) == ((), {})
