@@ -7,14 +7,16 @@ from provider_bridge.client.blocking import BlockingClient
 from provider_bridge.doctor.ledger import fix as ledger_fix
 from provider_bridge.errors import BridgeError
 from provider_bridge.findings import Finding, edit, fault, ok, warning
+from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.health import Health
 from provider_bridge.protocol.identities import usage_id
 from provider_bridge.service.target import Target
 from provider_bridge.settings import paths
-from provider_bridge.settings.schema import Selector, Settings
-from provider_bridge.usage import advice, database, periods, reader, spending, wording
+from provider_bridge.settings.schema import Budget, Selector, Settings
+from provider_bridge.usage import advice, database, periods, quotes, reader, spending, wording
 
 RECENT = "31d"
+MODELS_NAMED = 3
 
 
 def check(target: Target, settings: Settings, health: Health | None) -> Iterator[Finding]:
@@ -34,7 +36,8 @@ def check(target: Target, settings: Settings, health: Health | None) -> Iterator
             yield fault("budgets", f"Every call under a budget is refused. {error}", ledger_fix(target))
         return
 
-    models = _served(target, health)
+    served = _served(target, health)
+    models = None if served is None else [(usage_id(model.provider_id), model.model) for model in served]
     for progress in budgets:
         budget = progress.budget
         message = f"{wording.budget(budget, progress.currency)}: {wording.progress(progress)}."
@@ -42,20 +45,31 @@ def check(target: Target, settings: Settings, health: Health | None) -> Iterator
             yield warning("budget", f"{message} It matches no model that the daemon serves.", fix)
         elif progress.is_spent:
             yield warning("budget", f"{message} Its calls are refused.", fix)
+        elif served and health and (refused := _unpriced(budget, served, settings, health)):
+            names = ", ".join(refused[:MODELS_NAMED]) + (", ..." if refused[MODELS_NAMED:] else ".")
+            yield warning("budget", f"{message} It refuses these models until they have a tariff: {names}", fix)
         else:
             yield ok("budget", message)
     for problem in advice.tariff_problems(settings, models, "model that the daemon serves", cells):
         yield warning("tariffs", problem, fix)
 
 
-def _served(target: Target, health: Health | None) -> list[tuple[str, str]] | None:
-    """The provider's usage id and the name of each served model. None unless the daemon knows them all."""
+def _unpriced(budget: Budget, served: list[Model], settings: Settings, health: Health) -> list[str]:
+    """The models whose cost the budget would have to count, and cannot."""
+    if budget.measure != "cost":
+        return []
+    covered = [
+        model for model in served if spending.covers(budget, budget.app, usage_id(model.provider_id), model.model)
+    ]
+    priced = zip(covered, quotes.quotes_under(settings, covered, health), strict=True)
+    return [model.id for model, quote in priced if not (quote and quote.counts_in(settings.tariff_currency))]
+
+
+def _served(target: Target, health: Health | None) -> list[Model] | None:
+    """None unless the daemon knows every model."""
     if not health or not all(service.has_whole_list for service in health.services):
         return None
     try:
-        return [
-            (usage_id(model.provider_id), model.model)
-            for model in BlockingClient(target.socket_path()).catalog().models
-        ]
+        return BlockingClient(target.socket_path()).catalog().models
     except BridgeError:
         return None

@@ -1,4 +1,4 @@
-"""The price that a call to a model would get now, for `models`."""
+"""The price that a call to a model would get now, for `models` and `doctor`."""
 
 import time
 from typing import NamedTuple
@@ -23,6 +23,11 @@ class Quote(NamedTuple):
     source: str
     varies: bool  # with the time of day or the length of the input
 
+    def counts_in(self, currency: str | None) -> bool:
+        """Whether a cost budget in that currency can count a call at this price."""
+        prices = (self.tariff.input, self.tariff.output)
+        return None not in prices and (self.currency == currency or not any(prices))
+
     def as_text(self) -> str:
         """The input and output prices."""
         prices = (self.tariff.input, self.tariff.output)
@@ -39,6 +44,10 @@ def quote_all(config: str | None, socket: str | None, models: list[Model], healt
         settings = load_settings(config, socket)
     except SettingsError:  # health reports it
         return [None] * len(models)
+    return quotes_under(settings, models, health)
+
+
+def quotes_under(settings: Settings, models: list[Model], health: Health) -> list[Quote | None]:
     builtin = {service.name.removeprefix(PROVIDER_PREFIX): service.builtin_id for service in health.services}
     return [_quote(settings, model.provider_id, builtin.get(model.provider_id), model.model) for model in models]
 

@@ -168,6 +168,17 @@ def test_doctor_shows_budgets_and_tariff_problems(priced):
         assert expected in lines
 
 
+def test_doctor_names_the_models_that_a_cost_budget_would_refuse(bridge, endpoint):
+    routes = {"p": route(endpoint.url), "free": route(endpoint.url), "local": route(endpoint.url)}
+    tariffs = {"p": {"m": {"input": 1, "output": 2}}, "free": {"*": {"input": 0, "output": 0}}}
+    budgets = [{"per": "day", "cost": 5}, {"provider": "p", "per": "day", "cost": 5}, {"per": "day", "calls": 5}]
+    bridge.configure(routes, tariffs=tariffs, currency="USD", budgets=budgets).start()
+    findings = json.loads(bridge.run("doctor", "--json").stdout)["findings"]
+    found = [finding for finding in findings if finding["check"] == "budget"]
+    assert [finding["status"] for finding in found] == ["warning", "ok", "ok"]
+    assert found[0]["message"].endswith("until they have a tariff: local/m.")
+
+
 def test_models_shows_prices(priced, monkeypatch):
     def models(*more):
         arguments = ["models", "--config", str(priced.document), "--socket", priced.socket, *more]
