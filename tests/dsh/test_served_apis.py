@@ -121,10 +121,11 @@ def test_a_reply_goes_back_to_pi_ais_provider_as_it_came(begin, provider, caller
 @each_caller
 @both_adapters
 def test_a_rate_limit_is_a_429(begin, provider, caller, model):
-    provider.respond = lambda call: call.reply(429, {"error": {"message": "Slow down"}}, {"retry-after": "7"})
+    said = "Too many tokens this minute"  # which pi-ai takes for an overflow
+    provider.respond = lambda call: call.reply(429, {"error": {"message": said}}, {"retry-after": "7"})
     conversation = begin(*SERVED[caller])
     error = failure_of(conversation, model)
-    assert (type(error), "Slow down" in error.message) == (sdk_of(conversation).RateLimitError, True)
+    assert (type(error), said in error.message) == (sdk_of(conversation).RateLimitError, True)
     assert error.response.headers.get("retry-after") == ("7" if model == OFFICIAL else None)  # pi-ai reports no wait
     assert len(provider.requests) == 1
 

@@ -37,4 +37,6 @@ def _with_message(code: str, message: str, status: int | None) -> Failure:
     if not status and (prefix := re.match(r"([45]\d\d):? ", message)):  # pi-ai gives the status only here
         status, message = int(prefix[1]), message[prefix.end() :]
     is_reliable = code not in _UNCLASSIFIED and (code in _TRUSTED or not status)
+    if (code, status) == ("CONTEXT_WINDOW_EXCEEDED", 429):  # pi-ai goes by words such as "too many tokens" alone
+        is_reliable = False
     return provider_errors.from_message(message, status, code if is_reliable else None)
