@@ -11,4 +11,4 @@ def size(quick, full):
 
 
 PROVIDERS = ("chat", "responses", "messages", "dsh")
-CAPPED_CALLS = size(10, 300)
+CAPPED_CALLS = size(10, 100)

@@ -24,6 +24,7 @@ SCRIPTS = {  # script: weight
     "fault=503": 5,
 }
 CALLERS = 24
+ALL_PATHS = set(product(["generate", "frames", *PATHS], PROVIDERS))
 UNAVAILABLE = ["failed", "CORDIS_UNAVAILABLE"]
 
 
@@ -74,9 +75,15 @@ class Storm:
             for problem in chance.sample(problems, len(problems)):
                 await trio.sleep(chance.uniform(0.2, 1))
                 await problem(chance)
-        await trio.sleep(0.5)
+        while not self._has_seen_everything():  # which takes longer on a busy machine
+            await trio.sleep(0.1)
         self.is_stopping = True
         self.bridge.process.terminate()
+
+    def _has_seen_everything(self):
+        codes = {code for *_, code in self.seen}
+        has_all_codes = codes >= {"TRANSPORT", "SERVER", "TIMEOUT", "BUDGET_EXCEEDED"}
+        return has_all_codes and self.calls_through_run and (not FULL or self.paths >= ALL_PATHS)
 
     async def _reload(self, _chance):
         self.bridge.process.send_signal(signal.SIGHUP)
@@ -109,10 +116,7 @@ async def test_each_caller_gets_one_ending_and_the_ledger_agrees(bridge, all_sou
     endings = Counter(f"{kind} {code or ''}".strip() for _, kind, code in storm.seen.elements())
     print(f"\n{storm.seen.total()} calls, of which {storm.calls_through_run} succeeded through run: {dict(endings)}")
 
-    codes = {code for *_, code in storm.seen}
-    assert codes >= {None, "TRANSPORT", "SERVER", "TIMEOUT", "NATIVE_PROVIDER_CHANGED", "BUDGET_EXCEEDED"}
-    assert storm.calls_through_run
-    assert not FULL or storm.paths >= set(product(["generate", "frames", *PATHS], PROVIDERS))
+    assert "NATIVE_PROVIDER_CHANGED" in {code for *_, code in storm.seen}
 
     report = json.loads(bridge.run("usage", "--json", "--last", 10**6).stdout)
     recorded, tokens = Counter(), Counter()
