@@ -54,6 +54,11 @@ class Handle:
         self.curl.unsetopt(pycurl.PREREQFUNCTION)
 
 
+def upload_buffer_size(body: bytes | None) -> int:
+    """Room for the head and the body, up to a limit. A call holds this buffer until its reply ends."""
+    return min(1 << (len(body or b"") + 4096).bit_length(), 256 * 1024)
+
+
 def transport_failure(error: int) -> Failure:
     """The message is our own, because libcurl's may quote the URL or a proxy's password."""
     cause = _CAUSES.get(error, "the connection broke")
@@ -78,7 +83,6 @@ def _options(url: str) -> list[tuple[int, Any]]:
         (pycurl.TCP_KEEPALIVE, 1),
         (pycurl.NOSIGNAL, 1),
         (pycurl.BUFFERSIZE, 256 * 1024),
-        (pycurl.UPLOAD_BUFFERSIZE, 256 * 1024),
     ]
     address = urlsplit(url)
     if _is_loopback(address.hostname or ""):

@@ -12,7 +12,7 @@ import pycurl
 import trio
 
 from provider_bridge import journal
-from provider_bridge.sources.direct.curl_options import EXPANDED_BYTES, Handle, host_of
+from provider_bridge.sources.direct.curl_options import EXPANDED_BYTES, Handle, host_of, upload_buffer_size
 from provider_bridge.wire.pump import READ, WRITE, Pump
 
 _POOLED_CONNECTIONS = 128  # to each host
@@ -49,6 +49,7 @@ class Transfer:
         self.handle = self._pool.handle_for(url, headers)
         self.curl = self.handle.curl
         self.curl.setopt(*((pycurl.HTTPGET, 1) if body is None else (pycurl.POSTFIELDS, body)))
+        self.curl.setopt(pycurl.UPLOAD_BUFFERSIZE, upload_buffer_size(body))
         self.curl.setopt(pycurl.PREREQFUNCTION, self._before_sending)
 
     def start(self, listener: Callable[[bytes], None]) -> None:
