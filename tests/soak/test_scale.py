@@ -134,13 +134,19 @@ def test_hostile_input_is_refused_under_a_memory_cap(served):
     assert served.host.generate("Hello")["finish"] == "stop"
 
 
-@pytest.mark.parametrize("path", ["/generate", "/v1/chat/completions"])
-def test_large_requests_take_under_twice_their_size_and_give_it_back(served, endpoint, path):
-    count, pid, text = size(6, 12), served.process.pid, 'A line of a "long" file.\n' * 9
-    if path == "/generate":
-        body = request("", messages=[message(text)] * 45_000)
+@pytest.mark.parametrize(
+    ("path", "field"),
+    [("/generate", "messages"), ("/generate", "system"), ("/v1/chat/completions", ""), ("/v1/responses", "")],
+)
+def test_large_requests_take_under_twice_their_size_and_give_it_back(served, endpoint, path, field):
+    count, pid, text = 12, served.process.pid, 'A line of a "long" file.\n' * 9
+    copies = 45_000 if field == "system" else size(20_000, 45_000)
+    if field:
+        body = request("", **{field: text * copies if field == "system" else [message(text)] * copies})
+    elif path == "/v1/responses":
+        body = {"model": "p/m", "stream": True, "instructions": text * copies, "input": "Hello"}
     else:
-        body = {"model": "p/m", "stream": True, "messages": [{"role": "user", "content": text}] * 45_000}
+        body = {"model": "p/m", "stream": True, "messages": [{"role": "user", "content": text}] * copies}
     data, before, all_held = http_request(path, body, "Connection: close"), rss_mib(pid), asyncio.Event()
 
     async def respond(exchange):
@@ -158,7 +164,7 @@ def test_large_requests_take_under_twice_their_size_and_give_it_back(served, end
 
     endpoint.respond = respond
     with ThreadPoolExecutor(count) as pool:
-        assert all(b'"stop"' in reply for reply in pool.map(call, range(count)))
+        assert all(b'"stop"' in reply or b"response.completed" in reply for reply in pool.map(call, range(count)))
     held, peak = count * len(data) / MIB, rss_mib(pid, "VmHWM") - before
     eventually(lambda: rss_mib(pid) - before < 30)
     print(f"\n{count} requests, {held:.0f} MiB in all, took {peak:.0f} MiB more at the peak")
