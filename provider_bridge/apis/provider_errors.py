@@ -22,6 +22,11 @@ _SAID = " The provider said: "
 _SHOWN_CHARACTERS = 400
 _READ_CHARACTERS = 4096
 _DEEPEST = 8
+# The fields that hold a message or another layer.
+_NESTED = (
+    *("message", "msg", "status_msg", "error", "errors", "detail", "details"),
+    *("violations", "metadata", "raw", "base_resp"),
+)
 
 # In each table the first match wins.
 _CODE_BY_LABEL = {
@@ -93,6 +98,12 @@ def from_event(error: Any, secrets: Sequence[str]) -> Failure:
     return _failure(error, None, secrets)
 
 
+def from_document(body: bytes, secrets: Sequence[str]) -> Failure | None:
+    """JSON that came with status 200 and is no reply. None if it states no error either."""
+    failure = _failure(body.decode(errors="replace"), None, secrets)
+    return failure if _SAID in failure.message else None
+
+
 def from_message(message: str, status: int | None, code: str | None = None) -> Failure:
     """An error that DSH has turned into text, with anything like a key already masked. `code` is one already known."""
     return _failure(message, status, (), code)
@@ -127,7 +138,7 @@ class _Error:
                 self.read(item, depth + 1)
         elif isinstance(value, dict):
             self._read_fields(value)
-            for key in ("message", "msg", "error", "errors", "detail", "details", "violations", "metadata", "raw"):
+            for key in _NESTED:
                 self.read(value.get(key), depth + 1)
 
     def _read_fields(self, fields: dict[str, Any]) -> None:

@@ -4,6 +4,7 @@ Most events are never decoded. Only those that hold one of the API's markers are
 """
 
 import json
+import re
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from itertools import repeat
@@ -29,6 +30,7 @@ Event = dict[str, Any]
 DONE: Event = {"done": True}  # stands for `data: [DONE]`
 
 _NEAR_THE_END = repeat(-16 * 1024)
+_EVENT_START = re.compile(rb"\s*[a-z]*:")  # a field or a comment, not a web page or plain text
 _NEWLINE = ord("\n")
 _WIRE_BYTES_PER_BYTE = 25  # an event holds about one token, in 100 bytes or more
 _FIELDS_THAT_ADD_INPUT = ("previous_response_id", "conversation", "prompt", "mcp_servers", "web_search_options")
@@ -40,6 +42,7 @@ PASSED_HEADERS = rb"x-request-id|request-id|x-ratelimit-|anthropic-ratelimit-"  
 class Relay(ReplyBuffer):
     """To the broker it is a request, and to the route both the decoder and the reply. Each API has a subclass."""
 
+    reply_field: str  # a whole reply has it
     markers: tuple[bytes, ...]
     closing_markers: tuple[bytes, ...] = ()  # little follows their events, so only the end of a batch is searched
     instance_id = purpose = None
@@ -101,6 +104,7 @@ class Relay(ReplyBuffer):
 
     def keep_error(self, body: bytes) -> None:
         self._keep_error(_decoded(body).get("error"))
+        self.headers |= {name: without_secrets(value, self.secrets) for name, value in self.headers.items()}
 
     def failure(self, error: Any) -> CallFailed:
         """What `watch` raises for an error object."""
@@ -115,7 +119,7 @@ class Relay(ReplyBuffer):
         events = self._reader.whole_events(data)
         if not events:
             return
-        if not self.size and (not self.incoming.is_streamed or self._reader.first_byte == b"<"):
+        if not self.size and (not self.incoming.is_streamed or not _EVENT_START.match(events)):
             raise CallFailed(explained("MALFORMED_RESPONSE"))
         found = [*map(events.find, self.markers), *map(events.find, self.closing_markers, _NEAR_THE_END)]
         if max(found) < 0:
@@ -133,6 +137,8 @@ class Relay(ReplyBuffer):
             if not (reply := _decoded(rest)):
                 raise CallFailed(explained("MALFORMED_RESPONSE"))
             self.watch(reply)
+            if reply.get(self.reply_field) is None and not self.usage:
+                raise CallFailed(explained("MALFORMED_RESPONSE"))
             if self.incoming.is_streamed:
                 raise failed("MALFORMED_RESPONSE", "The provider did not answer with a stream. Ask for a whole reply.")
             self._pass(rest)

@@ -3,6 +3,8 @@
 import io
 from collections.abc import Callable
 
+import msgspec
+
 from provider_bridge.protocol import limits
 from provider_bridge.protocol.failures import CallFailed, explained, over_limit
 
@@ -79,6 +81,10 @@ def _check_size(size: int) -> None:
         raise over_limit("An event from the provider", limits.CHUNK_BYTES)
 
 
+def _quoted(text: bytes) -> bytes:
+    return msgspec.json.encode(text.decode(errors="replace"))
+
+
 def payload_of(event: bytes) -> bytes:
     """The event's data as JSON. Empty for a comment or a ping."""
     name, lines = b"", []
@@ -93,5 +99,5 @@ def payload_of(event: bytes) -> bytes:
             lines.append(value)
     payload = b"\n".join(lines).strip()
     if name == b"error":
-        return b'{"error":%s}' % (payload if payload.startswith(b"{") else b"true")
+        return b'{"error":%s}' % (payload if payload.startswith(b"{") else _quoted(payload) if payload else b"true")
     return b"" if name in (b"ping", b"keepalive", b"heartbeat") else payload

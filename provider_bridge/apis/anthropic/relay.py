@@ -32,6 +32,7 @@ _OBJECTS = msgspec.json.Decoder(list[dict[str, Raw]])
 
 
 class MessagesRelay(Relay):
+    reply_field = "content"
     markers = (b"message_", b"error")
 
     def __init__(self, incoming: IncomingRequest, model: Model) -> None:
@@ -77,6 +78,7 @@ class MessagesRelay(Relay):
 class CountingRelay(MessagesRelay):
     """The route's settings are for generating, and this operation refuses fields that it does not know."""
 
+    reply_field = "input_tokens"
     is_billed = False
 
     def encode(self, route: Route, model: RouteModel, secrets: Sequence[str]) -> Steps[ProviderRequest]:

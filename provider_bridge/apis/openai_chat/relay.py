@@ -45,6 +45,7 @@ def wants_usage(incoming: IncomingRequest) -> bool:
 
 
 class ChatRelay(Relay):
+    reply_field = "choices"
     # Inside a string a quote has a backslash before it, so the model's text rarely holds these.
     markers = (b'_tokens"', b"error")
     closing_markers = (b"[DONE]", b'_reason":"', b'_reason": "')
@@ -92,7 +93,7 @@ class ChatRelay(Relay):
         for part in (event, *choices):
             if part.get("error"):
                 raise self.failure(part["error"])
-        if event.get("object") == "error":  # vLLM's has nothing around it
+        if "error" in (event.get("object"), event.get("type")):  # it has nothing around it, as vLLM's
             raise self.failure(event)
         for reason in filter(None, (choice.get("finish_reason") for choice in choices)):
             if code := FAILURES.get(str(reason)):

@@ -31,6 +31,7 @@ _PASSED_HEADERS = (b"openai-beta", b"x-openai-internal-codex-responses-lite")  #
 
 
 class ResponsesRelay(Relay):
+    reply_field = "output"
     # Only the first and last events hold the response object.
     markers = (b'"response"', b"error", b"[DONE]")
 

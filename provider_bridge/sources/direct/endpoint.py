@@ -1,7 +1,7 @@
 """Addressing a route: its URLs, its headers and its key."""
 
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from urllib.parse import parse_qsl, urlsplit
 
 from provider_bridge import apis
@@ -48,13 +48,26 @@ class Endpoint:
 
     def _find_secrets(self) -> list[str]:
         named = [*self.route.headers.items(), *parse_qsl(self.route.base_url.partition("?")[2])]
+        named += _strings("", self.route.extra_body)
         values = [value for name, value in named if _CREDENTIAL_NAME.search(name) or may_be_key(value)]
         values += filter(may_be_key, urlsplit(self.route.base_url).path.split("/"))
-        return [value.rpartition(" ")[2] for value in (self.key, *values) if value]
+        return [value.split()[-1] for value in (self.key, *values) if value and value.strip()]
 
 
 def revision_of(route: Route, key: str | None) -> Hashable:
     return route.api, route.base_url, route.api_key_header, frozenset(route.headers.items()), key
+
+
+def _strings(name: str, value: object) -> Iterator[tuple[str, str]]:
+    """Each string at any depth, with the name of its field."""
+    if isinstance(value, str):
+        yield name, value
+    elif isinstance(value, dict):
+        for field, inner in value.items():
+            yield from _strings(field, inner)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _strings(name, inner)
 
 
 def _read_key(route: Route, keys: Keys) -> str:

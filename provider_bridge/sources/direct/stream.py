@@ -10,6 +10,7 @@ from provider_bridge.sources.direct.endpoint import Endpoint
 from provider_bridge.sources.direct.transport import Transfer, Transport
 
 _ERROR_BYTES = 16 * 1024
+_NO_REPLY = ("MALFORMED_RESPONSE", "STREAM_CLOSED")
 
 
 class DirectStream:
@@ -22,7 +23,7 @@ class DirectStream:
         self._transfer = Transfer(
             transport, endpoint.url(request.path), endpoint.headers(request.headers), request.body
         )
-        self._is_accepted = False
+        self._is_accepted = self._may_be_error = False
         self._error_body = b""
 
     async def start(self, sink: Sink) -> None:
@@ -41,9 +42,12 @@ class DirectStream:
         try:
             self._decode(data)
         except CallFailed as error:
-            if advice := self._advice.get(error.code):
-                provider_errors.add_advice(error.failure, advice)
-            raise
+            failure = error.failure
+            if failure.code in _NO_REPLY and self._may_be_error and not (self.reply.size or self.reply.usage):
+                failure = provider_errors.from_document(self._error_body, self.reply.secrets) or failure
+            if advice := self._advice.get(failure.code):
+                provider_errors.add_advice(failure, advice)
+            raise CallFailed(failure) from None
 
     def _decode(self, data: bytes) -> None:
         error = self._transfer.error
@@ -53,7 +57,10 @@ class DirectStream:
             if self._transfer.status >= 300:
                 self._read_error(data)
                 return
-            self._is_accepted = True
+            self._is_accepted = self._may_be_error = True
+        if self._may_be_error:  # some gateways send theirs as JSON with status 200
+            self._error_body = (self._error_body + data[:_ERROR_BYTES]).lstrip()
+            self._may_be_error = self._error_body[:1] in b"{" and len(self._error_body) < _ERROR_BYTES
         self._decoder.feed(data)
         if error is None or self.reply.finish:
             return
