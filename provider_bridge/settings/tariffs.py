@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
 from provider_bridge.apis.routes import Route
+from provider_bridge.protocol.catalog import DEFAULT_TAG
 from provider_bridge.protocol.identities import usage_id
 from provider_bridge.settings.masking import masked, masked_model
 from provider_bridge.settings.schema import PRICE_KEYS, Tariff, Tariffs
@@ -40,15 +41,24 @@ def read_currency(value: Value) -> str | None:
 
 def find_tariff(tariffs: Tariffs, provider: str, model: str) -> Tariff | None:
     """The model's tariff, or else that of the longest pattern that matches it. `provider` is a usage id."""
-    if own := tariffs.get((provider, model)):
-        return own
+    untagged = model.removesuffix(DEFAULT_TAG)
+    for name in (model, untagged, untagged + DEFAULT_TAG):
+        if own := tariffs.get((provider, name)):
+            return own
     patterns = [name for owner, name in tariffs if owner == provider and "*" in name]
-    matching = [pattern for pattern in patterns if fnmatchcase(model, as_glob(pattern))]
+    matching = [pattern for pattern in patterns if matches(pattern, model)]
     return tariffs[provider, max(matching, key=len)] if matching else None
+
+
+def matches(pattern: str, model: str) -> bool:
+    """A name is the same with and without its default tag, as it is in a call."""
+    glob = as_glob(pattern)
+    return fnmatchcase(model, glob) or fnmatchcase(model, glob + DEFAULT_TAG)
 
 
 def as_glob(pattern: str) -> str:
     """The pattern for fnmatch or SQLite's GLOB. Only * is special, since a model's id may hold [ or ?."""
+    pattern = pattern if "*" in pattern else pattern.removesuffix(DEFAULT_TAG)
     return pattern.replace("[", "[[]").replace("?", "[?]")
 
 
@@ -62,7 +72,7 @@ def tariff_warnings(section: Value, routes: Mapping[str, Route], skipped: Collec
         elif route and not route.discover:
             listed = [model.id for model in route.models]
             for name, entry in provider.mapping().items():
-                if not any(fnmatchcase(model, as_glob(name)) for model in listed):
+                if not any(matches(name, model) for model in listed):
                     hint = f"; did you mean `{masked_model(meant)}`?" if (meant := nearest(name, listed)) else ""
                     yield entry.remark(f"is not among that route's models{hint}")
 

@@ -1,11 +1,10 @@
 """Finds tariffs that do not do what their writer meant."""
 
 from collections.abc import Iterable, Iterator
-from fnmatch import fnmatchcase
 
 from provider_bridge.protocol.identities import usage_id
 from provider_bridge.settings.schema import Settings
-from provider_bridge.settings.tariffs import as_glob, find_tariff
+from provider_bridge.settings.tariffs import find_tariff, matches
 from provider_bridge.usage import wording
 from provider_bridge.usage.reader import Cell
 
@@ -25,8 +24,8 @@ def tariff_problems(
 
     for (provider, pattern), tariff in settings.tariffs.items():
         name = wording.label("model", (provider, pattern))
-        matches = any(owner == provider and fnmatchcase(model, as_glob(pattern)) for owner, model in models)
-        if not matches and known is not None:
+        is_used = any(owner == provider and matches(pattern, model) for owner, model in models)
+        if not is_used and known is not None:
             yield f"The tariff for {name} matches no {kind}."
             continue
         needed = {"input", "output"}.union(

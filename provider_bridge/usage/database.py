@@ -100,8 +100,11 @@ MIGRATIONS: list[tuple[str, ...]] = [
                 FROM charges AS c JOIN scopes AS s
                 WHERE (series, started_ms, run, serial) = ({row}.series, {row}.started_ms, {row}.run, {row}.serial)
                     AND started_ms >= start_ms AND started_ms < end_ms
-                    AND (s.app ISNULL OR c.app = s.app) AND (s.provider ISNULL OR c.provider = s.provider)
-                    AND (c.model GLOB s.model OR substr(c.provider, 12) || '/' || c.model GLOB s.model)
+                    AND (s.app ISNULL OR c.app = s.app COLLATE NOCASE)
+                    AND (s.provider ISNULL OR c.provider = s.provider)
+                    AND (c.model GLOB s.model OR substr(c.provider, 12) || '/' || c.model GLOB s.model
+                        OR c.model GLOB s.model || ':latest'
+                        OR substr(c.provider, 12) || '/' || c.model GLOB s.model || ':latest')
                 ON CONFLICT (scope, holder, state, currency) DO UPDATE
                 SET calls = calls + excluded.calls, tokens = tokens + excluded.tokens, cost = cost + excluded.cost;
             END"""

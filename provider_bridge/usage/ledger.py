@@ -29,6 +29,7 @@ from provider_bridge.usage.writer import Row, Series
 Outcome = Literal["succeeded", "failed", "cancelled"]
 
 BYTES_PER_TOKEN = 4  # for estimates; the worst case is one
+TOKENS_PER_SECOND = 100  # for the estimate of a call that is cut off before any output
 UNSTATED_LIMIT = 128_000  # tokens, where neither the call nor its model gives one
 
 _UNKNOWN = (None,) * 6
@@ -180,7 +181,7 @@ class Ledger:
         first_token_ms = None if result.first_token is None else round(result.first_token * 1000)
         counts = _counts(result.usage)
         all_input = (counts[0] or 0) + (counts[2] or 0) + (counts[3] or 0)
-        estimates = _estimates(entry, result, all_input, counts[1])
+        estimates = _estimates(entry, result, all_input, counts[1], duration_ms // 1000)
         subject, settings = entry.subject, entry.settings
         cost = result.cost if result.cost is not None and 0 <= result.cost <= _LARGEST_COST else None
         series = self._prices.series(subject, settings, entry.started_ms, all_input or estimates[0] or 0, cost)
@@ -212,14 +213,16 @@ def _counts(usage: Usage | None) -> Sequence[int | None]:
     return [tokens if tokens is not None and 0 <= tokens <= _LARGEST_COUNT else None for tokens in reported]
 
 
-def _estimates(entry: Entry, result: Result, all_input: int, output: int | None) -> tuple[int | None, int | None]:
+def _estimates(
+    entry: Entry, result: Result, all_input: int, output: int | None, seconds: int
+) -> tuple[int | None, int | None]:
     """The input and output that budgets count where the provider did not report them, or not to the end."""
     failure = result.failure
     if failure and not result.reply_bytes and ((failure.status or 0) >= 400 or failure.code in _TURNED_DOWN):
         return None, None
+    # A provider that is silent may be writing a whole reply, or thinking, and bills for that.
+    written = -(-result.reply_bytes // BYTES_PER_TOKEN) or seconds * TOKENS_PER_SECOND
     return (
         None if all_input else min(-(-entry.request_bytes // BYTES_PER_TOKEN), entry.most_input),
-        None
-        if output and result.outcome == "succeeded"
-        else min(-(-result.reply_bytes // BYTES_PER_TOKEN), entry.most_output),
+        None if output and result.outcome == "succeeded" else min(written, entry.most_output),
     )

@@ -164,6 +164,40 @@ async def test_a_call_without_usage_counts_by_an_estimate_for_the_budget_alone(b
     assert books.total()["cost"] == (usage and str(usage.input_tokens + usage.output_tokens))
 
 
+@pytest.mark.parametrize(("seconds", "tokens"), [(30, 3000), (600, 5000)])
+async def test_a_call_that_is_cut_off_before_any_output_counts_by_its_time(books, seconds, tokens):
+    entry = await start(books.configure("budgets: [{per: day, tokens: 9999}]"), size=400, max_tokens=5000)
+    entry.clock -= seconds
+    books.end(entry, "cancelled")
+    assert tokens <= used(books)[0] - 100 <= min(tokens + 500, 5000)
+
+
+@pytest.mark.parametrize(
+    ("selector", "model"),
+    [
+        ("model: llama", "llama:latest"),
+        ("model: p/llama", "llama:latest"),
+        ("model: '*ama'", "llama:latest"),
+        ("model: 'llama:latest'", "llama"),
+        ("app: Codex", "llama"),
+    ],
+)
+async def test_a_budget_covers_each_spelling_of_a_name(books, selector, model):
+    books.configure("").call(model=model, app="codex")
+    books.configure(f"budgets: [{{{selector}, per: day, calls: 2}}]")
+    books.end(await start(books, "p", model, app="codex"))
+    assert "is spent" in await refusal(books, "p", model, app="codex")
+    await start(books, "p", "llama:8b", app="curl")
+
+
+@pytest.mark.parametrize(("name", "model"), [("llama", "llama:latest"), ("llama:latest", "llama")])
+def test_a_tariff_may_leave_out_the_default_tag(books, name, model):
+    books.configure(f"tariffs: {{p: {{'{name}': {{input: 1, output: 0}}, 'llama*': {{input: 9, output: 0}}}}}}")
+    books.call(Usage(10**6, 0), model=model)
+    assert books.total()["cost"] == "1"
+    assert "matches no" not in books.text()
+
+
 async def test_cached_tokens_without_a_price_still_count(books):
     books.configure(A_DOLLAR_A_TOKEN + "budgets: [{per: day, cost: 9999}]")
     books.end(await start(books), usage=Usage(1, 1, None, 10, 100))
