@@ -10,6 +10,7 @@ from http import HTTPStatus
 import httptools
 
 _HEAD_BYTES = 64 * 1024
+_HTTP_2 = b"upgrade: h2c\r\n"
 
 
 class Rejected(Exception):
@@ -31,6 +32,7 @@ class Gate:
         self._app = app
         self._parser = httptools.HttpRequestParser(self)
         self._passed: list[bytes] = []
+        self._fields: list[bytes]
         self._head_size = 0
         self.on_message_begin()
 
@@ -38,9 +40,7 @@ class Gate:
         """What to send the daemon. After Rejected, nothing more may be fed."""
         self._head_size += len(data)  # counted from outside, because the parser buffers a header until it ends
         try:
-            self._parser.feed_data(data)
-        except httptools.HttpParserUpgrade:
-            raise Rejected(400, "invalid_request_error", "The `Upgrade` header is not supported.") from None
+            self._parse(data)
         except httptools.HttpParserError as error:
             if isinstance(error.__context__, Rejected):
                 raise error.__context__ from None
@@ -50,12 +50,29 @@ class Gate:
         passed, self._passed = self._passed, []
         return b"".join(passed)
 
+    def _parse(self, data: bytes) -> None:
+        while True:
+            try:
+                return self._parser.feed_data(data)
+            except httptools.HttpParserUpgrade as upgrade:
+                # Java's HTTP client offers HTTP/2 unasked. The parser stops at an offer, so it starts again without.
+                if _HTTP_2 not in self._fields:
+                    raise Rejected(400, "invalid_request_error", "The `Upgrade` header is not supported.") from None
+                self._fields = [field for field in self._fields if field != _HTTP_2]
+                self._fields.append(b"x-api-key: %s\r\n" % self._token)  # which the request has been checked for
+                data = self._head() + data[upgrade.args[0] :]
+                self._parser = httptools.HttpRequestParser(self)
+
+    def _head(self) -> bytes:
+        method, version = self._parser.get_method(), self._parser.get_http_version().encode()
+        return b"%s %s HTTP/%s\r\n%s\r\n" % (method, self._target, version, b"".join(self._fields))
+
     def close(self) -> None:
         del self._parser  # it refers back to us
 
     def on_message_begin(self) -> None:
         self._target = b""
-        self._fields: list[bytes] = []
+        self._fields = []
         self._has_token = self._has_app = self._is_chunked = False
 
     def on_url(self, url: bytes) -> None:
@@ -80,8 +97,8 @@ class Gate:
             raise Rejected(404, "not_found_error", "`provider-bridge run` serves only paths that start with /v1/.")
         if self._app and not self._has_app:
             self._fields.append(b"x-bridge-app: %s\r\n" % self._app)
-        method, version = self._parser.get_method(), self._parser.get_http_version().encode()
-        self._passed += (b"%s %s HTTP/%s\r\n" % (method, self._target, version), *self._fields, b"\r\n")
+        if not self._parser.should_upgrade():
+            self._passed.append(self._head())
         self._head_size = 0
 
     def on_body(self, body: bytes) -> None:
@@ -90,5 +107,5 @@ class Gate:
             self._passed.append(b"%x\r\n%s\r\n" % (len(body), body) if self._is_chunked else body)
 
     def on_message_complete(self) -> None:
-        if self._is_chunked:
+        if self._is_chunked and not self._parser.should_upgrade():
             self._passed.append(b"0\r\n\r\n")

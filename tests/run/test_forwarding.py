@@ -69,6 +69,20 @@ def test_messages_is_served_without_v1_too():
     assert passed.startswith(b"POST /v1/messages?beta=true ")
 
 
+@pytest.mark.parametrize(
+    ("framing", "body"), [("content-length: 2", b"{}"), ("transfer-encoding: chunked", b"1\r\n{\r\n0\r\n\r\n")]
+)
+def test_an_offer_of_http_2_is_passed_over(framing, body):
+    offer = ("Connection: Upgrade, HTTP2-Settings", "Upgrade: h2c")  # Java's HttpClient makes it on every connection
+    sent = head(*offer, "x-api-key: token", framing, method="POST") + body
+    expected = head("connection: Upgrade, HTTP2-Settings", framing, method="POST") + body
+    for cut in range(len(sent)):
+        gate = Gate(b"token", b"")
+        assert gate.feed(sent[:cut]) + gate.feed(sent[cut:] + sent * 2) == expected * 3
+    with pytest.raises(Rejected, match="401"):
+        gate.feed(head(*offer))
+
+
 def test_what_is_rejected_never_reaches_the_daemon(running, daemon):
     token = f"x-api-key: {running.token}"
     for request, status in [
