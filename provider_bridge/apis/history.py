@@ -34,4 +34,4 @@ def arguments_object(arguments: str | msgspec.Raw) -> object:
         _OBJECT.decode(text)
     except (msgspec.DecodeError, RecursionError):
         return {"invalid_arguments": text} if text.strip() else {}
-    return msgspec.Raw(text.strip().replace("\n", " ").replace("\r", " "))  # a line break would end an event
+    return msgspec.Raw(raw_json.on_one_line(text.strip().encode()))

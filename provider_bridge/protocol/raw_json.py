@@ -120,6 +120,11 @@ def is_empty(string: msgspec.Raw) -> bool:
     return len(string) <= len('""')
 
 
+def on_one_line(json: bytes) -> bytes:
+    """JSON that is carried as it came may have line breaks, which would end a server-sent event."""
+    return json.replace(b"\n", b" ").replace(b"\r", b" ")
+
+
 def with_messages(fields: object, slices: Iterable[Sequence[object]], name: bytes = b"messages") -> Steps[bytes]:
     """The JSON object `fields`, with the slices added as one array, `name`."""
     body = io.BytesIO()  # which hands over its buffer without a copy

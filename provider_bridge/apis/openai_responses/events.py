@@ -10,6 +10,7 @@ from msgspec import Raw
 from provider_bridge.apis.errors import ApiError
 from provider_bridge.apis.openai_chat.errors import error_body
 from provider_bridge.protocol import limits
+from provider_bridge.protocol.raw_json import on_one_line
 from provider_bridge.protocol.records import encode
 
 ID_MARK = "_bridge_"  # in every id that the bridge makes, which no provider would know
@@ -46,7 +47,8 @@ class Events:
         self.sequence_number = sequence_number
         # Encoded at once, since the settings may hold on to the request's whole body.
         stated = {name: Raw(json) for name, value in settings.items() if len(json := encode(value)) <= _LONGEST_SETTING}
-        self._settings = encode({"id": new_id("resp"), "created_at": int(time.time()), **_DEFAULTS, **stated})[:-1]
+        fields = {"id": new_id("resp"), "created_at": int(time.time()), **_DEFAULTS, **stated}
+        self._settings = on_one_line(encode(fields))[:-1]
 
     def response(self, status: str, **outcome: Any) -> Raw:
         return Raw(b"%s,%s" % (self._settings, memoryview(encode({"status": status, **_OUTCOME, **outcome}))[1:]))
