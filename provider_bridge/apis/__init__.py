@@ -47,6 +47,7 @@ class ProviderRequest(NamedTuple):
     body: bytes | None = None  # None makes it a GET
     headers: Mapping[str, str] = {}
     advice: Mapping[str, str] = {}  # what to add to a failure's message, by its code
+    dropped: Sequence[str] = ()  # the request's hints that were left out or changed, because of its other fields
 
 
 T = TypeVar("T")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import product
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -14,6 +14,7 @@ T = TypeVar("T")
 Body = TypeVar("Body", bound=msgspec.Struct)
 
 NULL = msgspec.Raw(b"null")
+ANY: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
 
 _MODEL = msgspec.json.Decoder(str)
 _STREAM: msgspec.json.Decoder[bool | None] = msgspec.json.Decoder(bool | None)

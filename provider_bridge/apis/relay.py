@@ -14,12 +14,13 @@ import msgspec
 
 from provider_bridge.apis import ProviderRequest, provider_errors
 from provider_bridge.apis.errors import ApiError
-from provider_bridge.apis.incoming import NULL, IncomingRequest
+from provider_bridge.apis.incoming import ANY, NULL, IncomingRequest
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.apis.sse import EventReader, payload_of
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.chunks import Finish, Reason
 from provider_bridge.protocol.failures import CallFailed, explained, failed
+from provider_bridge.protocol.parsing import parse_part
 from provider_bridge.protocol.records import encode, whole_characters
 from provider_bridge.protocol.redaction import without_secrets
 from provider_bridge.protocol.reply_buffer import ReplyBuffer
@@ -91,7 +92,7 @@ class Relay(ReplyBuffer):
         fields: dict[str, Any] = {**self.incoming.fields, "model": self.model}
         request = yield from self.rewrite(fields, route, model)
         for name in route.extra_body.keys() & fields.keys():  # decoded, so that the two can be merged
-            fields[name] = msgspec.json.decode(encode(fields[name]))
+            fields[name] = parse_part(ANY, msgspec.Raw(encode(fields[name])), f"$.{name}")
         return request._replace(body=encode(route.with_extra_body(fields)))
 
     def release(self) -> None:

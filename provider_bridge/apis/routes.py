@@ -10,6 +10,7 @@ DEFAULT_API = "openai-completions"
 STREAM_IDLE_SECONDS = 300.0
 # No `extraBody` may hold these: they are the conversation, choose the model or a fallback, or reshape the reply.
 RESERVED_FIELDS = ("model", "models", "fallbacks", "messages", "input", "stream", "n")
+LIST_HEADERS = ("anthropic-beta", "openai-beta")  # a second value adds to the first, and does not replace it
 
 Modality = Literal["text", "image"]
 CacheRetention = Literal["none", "short", "long"]

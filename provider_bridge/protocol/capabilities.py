@@ -19,7 +19,10 @@ BASIC: Capabilities = frozenset({"temperature", "stop"})
 _WAYS_ROUND = {
     "images": "Remove the image, or use a direct route to a model that takes images.",
     "prefill": "End with a user message. If the route continues an assistant's, set compat.supportsPrefill: true.",
-    "response_format": "Use a direct route whose API has JSON output, or ask for JSON in the prompt.",
+    "response_format": (
+        "Use a direct route whose API has JSON output, or ask for JSON in the prompt. "
+        "If a Messages route obeys a schema, set compat.supportsOutputFormat: true."
+    ),
     "tool_choice": "Use a direct route whose API can force a tool, or let the model choose.",
 }
 _EFFORTS = ("off", "minimal", "low", "medium", "high", "xhigh", "max")

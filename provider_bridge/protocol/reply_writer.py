@@ -46,8 +46,9 @@ class OpenBlock:
 
 
 class ReplyWriter(ReplyBuffer):
-    def __init__(self, secrets: Sequence[str] = ()) -> None:
+    def __init__(self, secrets: Sequence[str] = (), dropped: Sequence[str] = ()) -> None:
         super().__init__(secrets)
+        self.dropped = dropped  # the request's hints that the provider was not sent as they were
         self.block_count = 0
         self._open: dict[int, OpenBlock] = {}
         self._call_ids: set[str] = set()

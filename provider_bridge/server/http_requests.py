@@ -4,11 +4,12 @@ from collections import deque
 
 import httptools
 
+from provider_bridge.apis.routes import LIST_HEADERS
 from provider_bridge.protocol import limits
 from provider_bridge.protocol.failures import Refused, malformed, too_large
 
 _HEAD_BYTES = 64 * 1024
-_LISTS = (b"anthropic-beta",)  # headers whose repeats add up
+_LISTS = [name.encode() for name in LIST_HEADERS]
 
 
 class HttpRequest:
@@ -39,9 +40,6 @@ class HttpRequest:
             or self.headers.get(b"content-encoding", b"identity") != b"identity"
         ):
             raise Refused(415, "UNSUPPORTED_MEDIA_TYPE", "`Content-Type` must be application/json, in plain UTF-8.")
-
-
-_LISTS = (b"anthropic-beta",)  # headers whose repeats add up
 
 
 class HttpRequests:

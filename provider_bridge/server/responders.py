@@ -5,10 +5,13 @@ The status line waits for the provider's first words, so that its refusal can be
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
+from urllib.parse import quote
 
 from provider_bridge.apis import Encoder, Inbound
 from provider_bridge.apis.errors import ApiError, failure_error, wait_ms
+from provider_bridge.apis.incoming import IncomingRequest
 from provider_bridge.apis.relay import Relay
 from provider_bridge.protocol.assembling import Assembler
 from provider_bridge.protocol.chunks import Finish
@@ -17,6 +20,8 @@ from provider_bridge.protocol.reply_writer import ReplyWriter
 from provider_bridge.protocol.sequence import Sequence
 from provider_bridge.server.http_requests import HttpRequest
 from provider_bridge.server.http_responses import header_lines, json_response, stream_head, stream_piece
+
+_NAMES_SHOWN = 40
 
 
 def error_response(http: HttpRequest, api: Inbound, error: ApiError, headers: Mapping[str, str]) -> bytes:
@@ -102,11 +107,21 @@ class TranslatingResponder(_ApiResponder):
     _reply: ReplyWriter
 
     def __init__(
-        self, http: HttpRequest, api: Inbound, headers: Mapping[str, str], encoder: Encoder, is_streamed: bool
+        self, http: HttpRequest, api: Inbound, incoming: IncomingRequest, encoder: Encoder, dropped_hints: list[str]
     ) -> None:
-        super().__init__(http, api, headers)
+        super().__init__(http, api, {})
+        self._incoming = incoming
+        self._dropped_hints = dropped_hints
         self._encoder = encoder
-        self._blocks = Sequence(encoder) if is_streamed else Assembler()
+        self._blocks = Sequence(encoder) if incoming.is_streamed else Assembler()
+
+    def begin(self, reply: ReplyWriter) -> bytes:
+        for name in (*self._dropped_hints, *reply.dropped):
+            self._incoming.drop(self._api.FIELD_NAMES.get(name, name))
+        if names := self._incoming.dropped:  # the caller chose some, so they are escaped and bounded
+            shown = (quote(name[:60], safe="[]") for name in islice(names, _NAMES_SHOWN))
+            self._headers = {"x-bridge-dropped": ", ".join(shown)}
+        return super().begin(reply)
 
     def flush(self) -> bytes:
         if isinstance(self._blocks, Assembler):

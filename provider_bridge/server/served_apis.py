@@ -1,9 +1,7 @@
 """The operations under /v1. A call is relayed when the route speaks the caller's API, and otherwise translated."""
 
 import difflib
-from collections.abc import Iterable
-from itertools import islice
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from provider_bridge import apis
 from provider_bridge.apis.errors import refusal_error
@@ -27,7 +25,6 @@ from provider_bridge.wire.turns import in_turns
 MODELS = b"/v1/models"
 API_BY_PATH = {path.encode(): name for name, api in apis.APIS.items() for path in api.paths}
 
-_NAMES_SHOWN = 40
 _NAME_CHARACTERS = 200
 _NAMES_A_STEP = 50
 
@@ -51,9 +48,7 @@ async def call(broker: Broker, caller: Connection, http: HttpRequest, lease: Lea
     # Only an API that has a name for it promises to continue a last assistant message.
     if "prefill" in api.FIELD_NAMES and request.messages[-1].role == "assistant" and "prefill" not in capabilities:
         raise Unsupported("prefill", model.id, api.FIELD_NAMES)
-    hints = drop_hints(request, capabilities, model)
-    incoming.drop(*(api.FIELD_NAMES.get(name, name) for name in hints))
-    responder = TranslatingResponder(http, api, _dropped_header(incoming.dropped), encoder, incoming.is_streamed)
+    responder = TranslatingResponder(http, api, incoming, encoder, drop_hints(request, capabilities, model))
     try:
         await broker.generate(request, lease, caller, responder)
     except Unsupported as refusal:
@@ -80,12 +75,6 @@ def refuse(http: HttpRequest, refusal: Refused) -> bytes:
 def _api_of(http: HttpRequest) -> apis.Inbound:
     by_header = (name for name, api in apis.APIS.items() if api.header and api.header.encode() in http.headers)
     return apis.inbound(API_BY_PATH.get(http.path) or next(by_header, DEFAULT_API))
-
-
-def _dropped_header(names: Iterable[str]) -> dict[str, str]:
-    """The caller chose these names, so they are escaped and bounded."""
-    listed = ", ".join(quote(name[:60], safe="[]") for name in islice(names, _NAMES_SHOWN))
-    return {"x-bridge-dropped": listed} if listed else {}
 
 
 async def _unknown_model(broker: Broker, name: str) -> Refused:

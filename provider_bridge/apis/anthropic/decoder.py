@@ -68,7 +68,7 @@ def _decode_leniently(payload: bytes) -> list[_Event]:
     known = [fields for fields in _decode_objects(payload) if fields.get("type") in _EVENTS or "error" in fields]
     try:
         return msgspec.convert(known, list[_Event])
-    except msgspec.ValidationError:
+    except (msgspec.ValidationError, UnicodeEncodeError):  # the second is for half a character in a key
         raise CallFailed(explained("MALFORMED_RESPONSE")) from None
 
 

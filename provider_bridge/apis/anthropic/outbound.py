@@ -5,7 +5,7 @@ from provider_bridge.apis.anthropic.models import list_models as list_models
 from provider_bridge.apis.anthropic.options import MessagesCompat
 from provider_bridge.apis.anthropic.options import base_path as base_path
 from provider_bridge.apis.anthropic.options import default_compat as default_compat
-from provider_bridge.apis.anthropic.request_body import message_request
+from provider_bridge.apis.anthropic.request_body import SAMPLING, message_request
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.protocol.capabilities import Capabilities
 from provider_bridge.protocol.reply_writer import ReplyWriter
@@ -25,7 +25,7 @@ def capabilities(route: Route, model: RouteModel) -> Capabilities:
     compat: MessagesCompat = model.compat or route.compat
     has = {
         **dict.fromkeys(("stop", "tool_choice", "parallel_tool_calls"), True),
-        **dict.fromkeys(("temperature", "top_p", "top_k"), compat.takes_sampling(model.id)),
+        **dict.fromkeys(SAMPLING, compat.takes_sampling(model.id)),
         "images": model.input is None or "image" in model.input,
         "response_format": compat.takes_schema(model.id),
         "strict": compat.supports_strict_tools,

@@ -11,7 +11,7 @@ from provider_bridge.apis import ProviderRequest, replay
 from provider_bridge.apis.anthropic.errors import error_event
 from provider_bridge.apis.anthropic.messages import ACCEPTED_IDS
 from provider_bridge.apis.anthropic.options import MessagesCompat
-from provider_bridge.apis.anthropic.request_body import default_max_tokens
+from provider_bridge.apis.anthropic.request_body import SAMPLING, default_max_tokens
 from provider_bridge.apis.anthropic.thinking import thinking_fields
 from provider_bridge.apis.anthropic.usage import report_usage
 from provider_bridge.apis.errors import ApiError
@@ -26,7 +26,6 @@ from provider_bridge.protocol.steps import BLOCKS_A_STEP, Steps
 
 COUNT_TOKENS = "/count_tokens"
 
-_SAMPLING = ("temperature", "top_p", "top_k")
 _COUNT: msgspec.json.Decoder[int | None] = msgspec.json.Decoder(int | None)
 _OBJECTS = msgspec.json.Decoder(list[dict[str, Raw]])
 
@@ -44,10 +43,10 @@ class MessagesRelay(Relay):
         if self.max_tokens is None:
             fields["max_tokens"] = default_max_tokens(model)
         if compat.supports_temperature is False:
-            for name in _SAMPLING:
+            for name in SAMPLING:
                 fields.pop(name, None)
         # A caller who sets one of these has decided, or has asked for what thinking would make the provider refuse.
-        if model.default_effort and fields.keys().isdisjoint(("thinking", "output_config", "tool_choice", *_SAMPLING)):
+        if model.default_effort and fields.keys().isdisjoint(("thinking", "output_config", "tool_choice", *SAMPLING)):
             fields |= thinking_fields(model.default_effort, self.max_tokens or default_max_tokens(model), route, model)
         return (yield from self._request("messages", fields))
 

@@ -13,6 +13,8 @@ from provider_bridge.protocol.failures import failed
 from provider_bridge.protocol.requests import FromModel, NamedTool, RawRequest, Tool, split_system
 from provider_bridge.protocol.steps import Steps
 
+SAMPLING = ("temperature", "top_p", "top_k")
+
 _BINDING_BETA = {"anthropic-beta": "thinking-binding-controls-2026-08-01"}
 _MESSAGES_A_STEP = 128
 _SCHEMA = msgspec.json.Decoder(dict[str, msgspec.Raw])
@@ -28,6 +30,9 @@ def message_request(request: RawRequest, route: Route, model: RouteModel) -> Ste
         fields.pop("thinking", None)
     if level == "off" or "thinking" not in fields:
         fields |= _sampling(request)
+    dropped = [name for name in SAMPLING if fields.get(name) != getattr(request, name)]
+    if level and request.reasoning_effort and "thinking" not in fields:
+        dropped.append("reasoning_effort")
     if request.tools:
         fields |= _tools(request, compat)
     if wanted := request.response_format:
@@ -50,7 +55,7 @@ def message_request(request: RawRequest, route: Route, model: RouteModel) -> Ste
         headers = _BINDING_BETA
     slices = (messages[at : at + _MESSAGES_A_STEP] for at in range(0, len(messages), _MESSAGES_A_STEP))
     body = yield from raw_json.with_messages(route.with_extra_body(fields), slices)
-    return ProviderRequest("messages", body, headers)
+    return ProviderRequest("messages", body, headers, dropped=dropped)
 
 
 def default_max_tokens(model: RouteModel) -> int:

@@ -9,7 +9,7 @@ from provider_bridge.apis import ProviderRequest, replay
 from provider_bridge.apis.counts import merge_usage, read_cost, read_usage
 from provider_bridge.apis.errors import ApiError
 from provider_bridge.apis.history import fitting_call_id
-from provider_bridge.apis.incoming import NULL, IncomingRequest
+from provider_bridge.apis.incoming import ANY, NULL, IncomingRequest
 from provider_bridge.apis.openai_chat.decoder import FAILURES
 from provider_bridge.apis.openai_chat.errors import error_event
 from provider_bridge.apis.openai_chat.messages import ACCEPTED_IDS
@@ -20,6 +20,8 @@ from provider_bridge.apis.relay import DONE, Event, Relay
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.failures import CallFailed, explained
+from provider_bridge.protocol.parsing import parse_part
+from provider_bridge.protocol.raw_json import is_string
 from provider_bridge.protocol.records import ABSENT
 from provider_bridge.protocol.steps import BLOCKS_A_STEP, Steps
 
@@ -53,6 +55,7 @@ class ChatRelay(Relay):
     def __init__(self, incoming: IncomingRequest, model: Model) -> None:
         super().__init__(incoming, model, incoming.field(_CAPS[0], _COUNT) or incoming.field(_CAPS[1], _COUNT))
         self.answers = min(max(incoming.field("n", _COUNT) or 1, 1), _MOST_ANSWERS)
+        self._answers_ended = 0
         self._hides_usage = False
         self._counts: dict[str, Any] = {}
 
@@ -76,7 +79,7 @@ class ChatRelay(Relay):
         if self._must_rewrite_messages(compat):
             fields["messages"] = messages = self.incoming.field("messages", _MESSAGES)
             for number, message in enumerate(messages):
-                _rewrite_message(message, compat)
+                _rewrite_message(message, compat, number)
                 if number % BLOCKS_A_STEP == 0:
                     yield
         return ProviderRequest("chat/completions")
@@ -98,7 +101,8 @@ class ChatRelay(Relay):
         for reason in filter(None, (choice.get("finish_reason") for choice in choices)):
             if code := FAILURES.get(str(reason)):
                 raise CallFailed(explained(code))
-            self.has_finish_reason = True
+            self._answers_ended += 1
+            self.has_finish_reason = self._answers_ended >= self.answers
         return not (self._hides_usage and event.get("usage") and not any(map(_says_something, choices)))
 
     def error_event(self, error: ApiError) -> bytes:
@@ -139,7 +143,7 @@ def _says_something(choice: Event) -> bool:
     )
 
 
-def _rewrite_message(message: dict[str, Any], compat: ChatCompat) -> None:
+def _rewrite_message(message: dict[str, Any], compat: ChatCompat, number: int) -> None:
     role = message.get("role")
     if role == _DEVELOPER and not compat.supports_developer_role:
         message["role"] = "system"
@@ -149,14 +153,10 @@ def _rewrite_message(message: dict[str, Any], compat: ChatCompat) -> None:
     if is_due and message.get("reasoning_content", NULL) == NULL:
         message["reasoning_content"] = ""
     if accepted := ACCEPTED_IDS.get(compat.tool_call_id_format):
-        if "tool_call_id" in message:
-            message["tool_call_id"] = _fitted(msgspec.json.decode(message["tool_call_id"]), accepted)
+        if is_string(call_id := message.get("tool_call_id", NULL)):
+            message["tool_call_id"] = fitting_call_id(msgspec.json.decode(call_id), accepted)
         if "tool_calls" in message:
-            message["tool_calls"] = msgspec.json.decode(message["tool_calls"])
+            message["tool_calls"] = parse_part(ANY, message["tool_calls"], f"$.messages[{number}].tool_calls")
             for call in _listed(message["tool_calls"]):
-                if isinstance(call, dict) and "id" in call:
-                    call["id"] = _fitted(call["id"], accepted)
-
-
-def _fitted(call_id: Any, accepted: str) -> Any:
-    return fitting_call_id(call_id, accepted) if isinstance(call_id, str) else call_id
+                if isinstance(call, dict) and isinstance(call.get("id"), str):
+                    call["id"] = fitting_call_id(call["id"], accepted)

@@ -70,6 +70,8 @@ class _Message(msgspec.Struct, gc=False):
     tool_calls: list[_Call] | None = None
     tool_call_id: Name | None = None
     function_call: None = None
+    audio: Any = None
+    cache_control: Raw = ABSENT
 
 
 class _Function(msgspec.Struct, gc=False):
@@ -97,6 +99,7 @@ class _Schema(msgspec.Struct):
 class _Format(msgspec.Struct):
     type: Literal["text", "json_object", "json_schema"]
     json_schema: _Schema | None = None
+    schema: Raw = ABSENT  # beside `json_object`, for llama.cpp and Fireworks
 
 
 class _Body(msgspec.Struct):
@@ -170,6 +173,8 @@ def _messages(messages: list[_Message], incoming: IncomingRequest, model: Model)
             raise invalid_at(f"$.messages[{number}]", "Object missing required field `content`")
         blocks: Blocks = [Text(content)] if is_string(content) else _parts(content, incoming, number)
         if message.role == "assistant":
+            if message.audio:
+                raise cannot_honour(f"messages[{number}].audio", _RELAYED_ONLY, "Send its transcript as `content`.")
             tokens = (replay.unpack(detail.data, model) for detail in message.reasoning_details or ())
             conversation.assistant(_assistant(message, blocks), next(filter(None, tokens), None))
         elif message.role == "tool":
@@ -180,6 +185,8 @@ def _messages(messages: list[_Message], incoming: IncomingRequest, model: Model)
             (conversation.user if message.role == "user" else conversation.system)(blocks)
         if message.name and message.role != "tool":
             incoming.drop("messages.name")
+        if message.cache_control and is_given(message.cache_control):
+            incoming.drop("cache_control")
         if (weight := weight + 1 + len(blocks)) >= BLOCKS_A_STEP:
             weight = 0
             yield
@@ -234,7 +241,7 @@ def _response_format(wanted: _Format | None) -> ResponseFormat | None:
     if not wanted or wanted.type == "text":
         return None
     if wanted.type == "json_object":
-        return ResponseFormat()
+        return ResponseFormat(wanted.schema if is_given(wanted.schema) else ABSENT)
     if not wanted.json_schema:
         raise invalid_at("$.response_format", "Object missing required field `json_schema`")
     return ResponseFormat(*msgspec.structs.astuple(wanted.json_schema))

@@ -19,6 +19,7 @@ from provider_bridge.apis.relay import DONE, Event, Relay
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.raw_json import is_string
+from provider_bridge.protocol.records import whole_characters
 from provider_bridge.protocol.steps import BLOCKS_A_STEP, Steps
 
 _OBJECT: msgspec.json.Decoder[dict[str, Any] | None] = msgspec.json.Decoder(dict[str, Any] | None)
@@ -69,7 +70,7 @@ class ResponsesRelay(Relay):
         inner, kind = event.get("response"), str(event.get("type"))
         response = inner if isinstance(inner, dict) else event
         if isinstance(response.get("id"), str):
-            self._identity["id"] = response["id"]
+            self._identity["id"] = whole_characters(response["id"])
         if counts := response.get("usage"):
             self.report_usage(read_usage(counts))
             self.cost = read_cost(counts)

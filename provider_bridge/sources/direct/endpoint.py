@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from urllib.parse import parse_qsl, urlsplit
 
 from provider_bridge import apis
-from provider_bridge.apis.routes import Route
+from provider_bridge.apis.routes import LIST_HEADERS, Route
 from provider_bridge.errors import SettingsError
 from provider_bridge.protocol.failures import failed
 from provider_bridge.settings import paths
@@ -43,7 +43,10 @@ class Endpoint:
         headers = {"content-type": "application/json", **api.headers(None if key_header else self.key), **for_request}
         if key_header and self.key:
             headers[key_header] = self.key
-        headers |= {name.lower(): value for name, value in self.route.headers.items()}
+        for name, value in self.route.headers.items():
+            if (name := name.lower()) in LIST_HEADERS and value and name in headers:
+                value = ",".join(dict.fromkeys(item.strip() for item in f"{headers[name]},{value}".split(",")))
+            headers[name] = value
         return [f"{name}: {value}".encode() for name, value in headers.items()]
 
     def _find_secrets(self) -> list[str]:

@@ -43,7 +43,7 @@ class DirectProvider(Provider):
         api = apis.outbound(self._route.api)
         encoded = await in_turns(api.encode(request, self._route, self._models[request.model]))
         endpoint = self._endpoint
-        reply = ReplyWriter(endpoint.secrets())
+        reply = ReplyWriter(endpoint.secrets(), encoded.dropped)
         return DirectStream(self._live.transport, endpoint, encoded, api.decoder(request, reply), reply)
 
     async def prepare_relay(self, relay: Relay) -> UpstreamStream:
