@@ -140,7 +140,7 @@ def test_hostile_input_is_refused_under_a_memory_cap(served):
 )
 def test_large_requests_take_under_twice_their_size_and_give_it_back(served, endpoint, path, field):
     count, pid, text = 12, served.process.pid, 'A line of a "long" file.\n' * 9
-    copies = 45_000 if field == "system" else size(20_000, 45_000)
+    copies = 60_000 if field == "system" or path == "/v1/responses" else size(20_000, 45_000)
     if field:
         body = request("", **{field: text * copies if field == "system" else [message(text)] * copies})
     elif path == "/v1/responses":
