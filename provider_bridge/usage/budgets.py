@@ -68,7 +68,7 @@ def check_countable(budgets: Sequence[Budget], settings: Settings, series: Serie
     if series is None:
         raise cannot_apply(budgets[0], settings, "usage.enabled is false. Turn it on, or remove the budget.")
     for budget in budgets:
-        if budget.measure == "cost" and (reason := wording.why_uncounted(series, settings.tariff_currency)):
+        if budget.measure == "cost" and (reason := wording.why_uncounted(series, settings)):
             raise cannot_apply(budget, settings, reason)
 
 

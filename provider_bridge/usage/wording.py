@@ -5,7 +5,8 @@ from collections.abc import Callable
 from decimal import Decimal
 
 from provider_bridge.protocol.records import printable
-from provider_bridge.settings.schema import DOLLARS, Budget, Selector
+from provider_bridge.settings.presets import PRESETS
+from provider_bridge.settings.schema import DOLLARS, Budget, Selector, Settings
 from provider_bridge.settings.tariffs import plain_provider
 from provider_bridge.usage import periods, pricing
 from provider_bridge.usage.report import KEYS, Figures, Grouping, Key, Report
@@ -14,10 +15,11 @@ from provider_bridge.usage.writer import Series
 
 UNKNOWN = "-"
 NO_CALLS = "No calls are recorded for this period."
-LACKING_PRICES = "A price or a count is missing for:"
+LACKING_PRICES = "A count, or a price under `tariffs` in the config file, is missing for:"
 LIST_PRICES = "~ marks a cost with list prices in it, from genai-prices. Your bill may differ."
 MOST_MODELS_NAMED = 8
 MOST_FAILURE_CODES = 3
+_SAMPLE_PRICES = "{input: 1, output: 4}"
 
 
 def count(number: float | None) -> str:
@@ -138,20 +140,31 @@ def progress(progress: Progress) -> str:
     return f"{used} used ({share}), resets {moment(progress.resets_ms)}"
 
 
-def why_uncounted(series: Series, currency: str | None) -> str | None:
-    """Why a cost budget in that currency cannot count the series' calls, with the fix."""
+def why_uncounted(series: Series, settings: Settings) -> str | None:
+    """Why a cost budget cannot count the series' calls, with the fix."""
     tariff = series.tariff
     name = label("model", (series.provider, series.model))
     if tariff.input is None or tariff.output is None:
-        provider, model = (json.dumps(text) for text in (plain_provider(series.provider), series.model))
-        example = f"tariffs: {{{provider}: {{{model}: {{input: 1, output: 4}}}}}}"
-        return f"{name} has no price. Give its price for a million tokens in the config file, 0 if free: {example}"
-    if series.currency != currency and (tariff.input or tariff.output):
+        return f"{name} has no price. {_how_to_price(plain_provider(series.provider), series.model, settings)}"
+    if series.currency != settings.tariff_currency and (tariff.input or tariff.output):
         return (
             f"{name} has only a list price, which is in dollars. Add it under `tariffs` in the config file, "
             "or set `currency: USD` if your tariffs are in dollars."
         )
     return None
+
+
+def _how_to_price(provider: str, model: str, settings: Settings) -> str:
+    if provider in PRESETS and not PRESETS[provider].is_hosted:
+        advice, entry = "If its server is free, say so", '"*": {input: 0, output: 0, cacheRead: 0}'
+    else:
+        advice, entry = "Give its price for a million tokens, 0 if free,", f"{json.dumps(model)}: {_SAMPLE_PRICES}"
+    example = f"{json.dumps(provider)}: {{{entry}}}"
+    if settings.tariffs:
+        return f"{advice} in the config file, under `tariffs`: {example}"
+    # With tariffs in an unnamed currency, the budget would go on to refuse every model that has a list price.
+    currency = "" if settings.currency else f", with `currency: {DOLLARS}` on a line of its own"
+    return f"{advice} in the config file{currency}: tariffs: {{{example}}}"
 
 
 def calls(number: int) -> str:
