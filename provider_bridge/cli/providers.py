@@ -10,7 +10,7 @@ from provider_bridge.errors import BridgeError
 _MODELS_SHOWN = 12
 
 
-@click.command(context_settings={"allow_extra_args": True})
+@click.command(context_settings={"allow_extra_args": True}, no_args_is_help=True)
 @click.argument("name")
 @click.option("--url", metavar="URL", help="Its base URL, for a provider or an address that is not built in.")
 @click.option("--api", metavar="API", help="openai-completions, openai-responses, anthropic-messages or ollama.")

@@ -102,5 +102,5 @@ def _check_live_settings(target: Target, code: str | None, message: str, earlier
 
 
 def not_ready(target: Target, health: Health) -> Finding:
-    adding_route = edit(target.config_path) if target.config_path.exists() else target.command("init")
+    adding_route = edit(target.config_path) if target.config_path.exists() else target.command("add")
     return fault("daemon", health.error or "", adding_route if health.enabled else target.command("enable"))

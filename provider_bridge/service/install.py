@@ -77,7 +77,7 @@ def _add_bundle(profiles: list[Profile], socket_path: str, work: Worklog) -> Non
         elif shutil.which("dsh"):
             work.run(adding)
         else:
-            work.advise("dsh is not on the PATH. To serve DSH's models, run this and restart DSH:", shlex.join(adding))
+            work.advise("If you use DSH, which is not on the PATH, run this and restart it:", shlex.join(adding))
             continue
         work.advise("Start or restart DSH, so that it loads the bundle:", profile.boot_command())
 
@@ -184,15 +184,16 @@ def _report_health(target: Target, health: Health, work: Worklog) -> None:
     if not health.enabled:
         work.advise("The bridge is disabled. Turn it on:", target.command("enable"))
     elif not health.ready:
-        work.advise("It has no model until DSH attaches. To serve an endpoint directly:", target.command("init"))
+        work.advise("It has no model until DSH attaches, or you add a provider:", target.command("add"))
 
 
 def _tell_how_to_start(target: Target, is_running: bool, work: Worklog) -> None:
     cause = "No systemd user manager answers" if systemctl.is_present() else "systemd was not found"
-    work.advise(f"{cause}. {'Restart' if is_running else 'Run'} the daemon yourself:", target.command("serve"))
+    advice, commands = f"{cause}. {'Restart' if is_running else 'Run'} the daemon yourself", [target.command("serve")]
     if systemctl.is_present():
-        enabling = shlex.join(systemctl.command("enable", "--now", str(unit.path())))
-        work.advise("Or start the service from a login session, which has a manager:", enabling)
+        advice += ", or start the service from a login session"
+        commands.append(shlex.join(systemctl.command("enable", "--now", str(unit.path()))))
+    work.advise(f"{advice}:", *commands)
 
 
 def _tell_what_only_the_shell_has(settings: Settings, work: Worklog) -> None:

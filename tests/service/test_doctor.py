@@ -122,7 +122,7 @@ def test_a_daemon_of_another_release_whose_python_is_gone(bridge, manager):
 
 
 def test_a_daemon_with_no_model(bridge):
-    assert Report(bridge.start()).names("daemon", "No model is available") == "provider-bridge init"
+    assert Report(bridge.start()).names("daemon", "No model is available") == "provider-bridge add"
 
 
 def test_a_ledger_that_cannot_be_written(bridge, endpoint):

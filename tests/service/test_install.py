@@ -111,6 +111,7 @@ def test_with_no_user_manager_the_unit_is_still_written_and_removed(bridge, mana
     output = succeeds(bridge.run("install"))
     assert advised(output, "provider-bridge serve")
     assert advised(output, "systemctl") == f"systemctl --user enable --now {manager.unit_file}"
+    assert re.search(r"provider-bridge serve\n +systemctl", output)  # one step, since either will do
     assert manager.unit_file.read_text() == succeeds(bridge.run("unit"))
     manager.enable(manager.unit_file)
     succeeds(bridge.run("uninstall"))

@@ -56,6 +56,10 @@ def test_from_nothing_to_an_answer(bridge, endpoint, cli):
     assert keys_sent(endpoint) == {f"Bearer {KEY}"}
 
 
+def test_with_no_name_it_lists_the_names():
+    assert (add().exit_code, "openrouter" in add().output) == (2, True)
+
+
 def test_a_running_daemon_follows_at_once(served, endpoint, cli):
     before = served.document.read_text()
     assert "Start the daemon" not in add("vllm", key="not read").output
