@@ -15,6 +15,9 @@ Body = TypeVar("Body", bound=msgspec.Struct)
 
 NULL = msgspec.Raw(b"null")
 ANY: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
+COUNT: msgspec.json.Decoder[int | None] = msgspec.json.Decoder(int | None)
+OBJECT: msgspec.json.Decoder[dict[str, Any] | None] = msgspec.json.Decoder(dict[str, Any] | None)
+OBJECTS = msgspec.json.Decoder(list[Fields])
 
 _MODEL = msgspec.json.Decoder(str)
 _STREAM: msgspec.json.Decoder[bool | None] = msgspec.json.Decoder(bool | None)

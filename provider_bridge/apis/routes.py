@@ -34,6 +34,10 @@ class RouteModel(msgspec.Struct, frozen=True, kw_only=True):
     compat: Any = None  # the route's with this model's own keys applied, or None if it has none
     is_described: bool = False  # its server has said what it can do
 
+    @property
+    def takes_images(self) -> bool:
+        return self.input is None or "image" in self.input
+
 
 class Route(msgspec.Struct, frozen=True, kw_only=True):
     """A provider's endpoint."""

@@ -129,6 +129,7 @@ def run(config: str | None, socket: str | None, command: tuple[str, ...], model:
       provider-bridge run -- python script.py
     """
     from provider_bridge.cli.choosing import choose_model
+    from provider_bridge.protocol.identities import app_name
     from provider_bridge.run.launch import launch
     from provider_bridge.run.programs import needs_model
     from provider_bridge.usage import apps
@@ -140,7 +141,7 @@ def run(config: str | None, socket: str | None, command: tuple[str, ...], model:
         if model or needs_model(command) or isinstance(error, DaemonUnavailable | UnsafeSocket):
             raise
         chosen = None  # the program names its own
-    launch(command, client.socket_path, chosen, apps.clean(app or "") or apps.short_name(command))
+    launch(command, client.socket_path, chosen, app_name(app or "") or apps.short_name(command))
 
 
 def _client(config: str | None, socket: str | None) -> "BlockingClient":

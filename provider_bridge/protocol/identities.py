@@ -1,7 +1,9 @@
-"""How a provider is named outside the catalog."""
+"""How providers and apps are named outside the catalog."""
 
 from functools import lru_cache
 from urllib.parse import quote
+
+_APP_CHARACTERS = 64
 
 
 def _encoded(name: str) -> str:
@@ -12,6 +14,11 @@ def _encoded(name: str) -> str:
 def usage_id(provider: str) -> str:
     """The provider in the ledger and in tariffs."""
     return f"dsh-native:{_encoded(provider)}"
+
+
+def app_name(name: str) -> str | None:
+    """The name as it is stored: printable and short."""
+    return "".join(filter(str.isprintable, name.strip()[:_APP_CHARACTERS])).strip() or None
 
 
 def native_id(provider: str, model: str) -> str:

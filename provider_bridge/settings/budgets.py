@@ -3,10 +3,10 @@
 from decimal import Decimal
 from typing import get_args
 
+from provider_bridge.protocol.identities import app_name
 from provider_bridge.settings.schema import Budget, Measure, Per
 from provider_bridge.settings.tariffs import plain_provider
 from provider_bridge.settings.values import Value
-from provider_bridge.usage import apps
 
 _MEASURES: tuple[Measure, ...] = get_args(Measure)
 _PERIODS: tuple[Per, ...] = get_args(Per)
@@ -29,7 +29,7 @@ def read_budgets(section: Value) -> tuple[tuple[Budget, ...], list[Value]]:
         for key in ("app", "provider"):
             if "*" in (entry[key].text() or ""):
                 raise entry[key].error(f"cannot hold *; leave it out to cover every {key}")
-        app, provider = app and apps.clean(app), provider and plain_provider(provider)
+        app, provider = app and app_name(app), provider and plain_provider(provider)
         for measure in measures:
             sources.append(Value(entry.origin, ("budgets", len(budgets)), entry.content))
             budgets.append(Budget(app, provider, model, per=per, measure=measure, limit=_limit(entry, measure)))

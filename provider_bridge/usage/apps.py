@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 
-LONGEST = 64  # characters
+from provider_bridge.protocol.identities import app_name
 
 _INTERPRETER = re.compile(r"(python|pypy|node|nodejs|bun|deno|tsx|ruby|perl|php|(ba|da|z)?sh)[0-9.]*t?", re.IGNORECASE)
 _SCRIPT_SUFFIX = re.compile(r"\.(py|[cm]?[jt]s|rb|pl|php|sh)$")
@@ -18,11 +18,6 @@ _PYTHON_MODULE = re.compile(rf"-{_PYTHON_FLAGS}*m(.*)")
 _TAKES_A_VALUE = {"-W", "-X", "-r", "--require", "--import", "--loader", "--env-file", "--config"}
 
 
-def clean(name: str) -> str | None:
-    """The name as it is stored: printable and short."""
-    return "".join(filter(str.isprintable, name.strip()[:LONGEST])).strip() or None
-
-
 def short_name(argv: Sequence[str]) -> str:
     """A program's name, or its script's if it is an interpreter. It is never an argument or a path."""
     if not argv or not argv[0].strip():
@@ -31,7 +26,7 @@ def short_name(argv: Sequence[str]) -> str:
     name = os.path.basename(argv[0] if " " in argv[0] and os.path.isfile(argv[0]) else argv[0].split()[0])
     if interpreter := _INTERPRETER.fullmatch(name):
         name = _script_name(argv[1:], is_python=name.lower().startswith("py")) or interpreter[1].lower()
-    return clean(name) or ""
+    return app_name(name) or ""
 
 
 def _script_name(arguments: Sequence[str], is_python: bool) -> str | None:

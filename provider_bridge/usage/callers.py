@@ -3,6 +3,7 @@
 from functools import lru_cache
 from time import monotonic
 
+from provider_bridge.protocol.identities import app_name
 from provider_bridge.usage import apps
 
 HOST = "libre-webui"
@@ -11,7 +12,7 @@ _HOST_SCRIPTS = (None, "main", "index", "node")  # it has no name at all from in
 
 def app_of(stated: str | None, pid: int, *, may_be_host: bool = False) -> str | None:
     """The name that the caller states, or else its program's. `may_be_host` is for a request like Libre WebUI's."""
-    if stated and (name := apps.clean(stated)):
+    if stated and (name := app_name(stated)):
         return name
     name = _program(pid, int(monotonic()))
     return HOST if may_be_host and name in _HOST_SCRIPTS else name

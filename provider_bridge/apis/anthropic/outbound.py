@@ -26,7 +26,7 @@ def capabilities(route: Route, model: RouteModel) -> Capabilities:
     has = {
         **dict.fromkeys(("stop", "tool_choice", "parallel_tool_calls"), True),
         **dict.fromkeys(SAMPLING, compat.takes_sampling(model.id)),
-        "images": model.input is None or "image" in model.input,
+        "images": model.takes_images,
         "response_format": compat.takes_schema(model.id),
         "strict": compat.supports_strict_tools,
     }

@@ -16,7 +16,7 @@ from provider_bridge.apis.anthropic.thinking import thinking_fields
 from provider_bridge.apis.anthropic.usage import report_usage
 from provider_bridge.apis.errors import ApiError
 from provider_bridge.apis.history import fitting_call_id
-from provider_bridge.apis.incoming import IncomingRequest
+from provider_bridge.apis.incoming import COUNT, OBJECTS, IncomingRequest
 from provider_bridge.apis.relay import Event, Relay
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.protocol.catalog import Model
@@ -26,16 +26,13 @@ from provider_bridge.protocol.steps import BLOCKS_A_STEP, Steps
 
 COUNT_TOKENS = "/count_tokens"
 
-_COUNT: msgspec.json.Decoder[int | None] = msgspec.json.Decoder(int | None)
-_OBJECTS = msgspec.json.Decoder(list[dict[str, Raw]])
-
 
 class MessagesRelay(Relay):
     reply_field = "content"
     markers = (b"message_", b"error")
 
     def __init__(self, incoming: IncomingRequest, model: Model) -> None:
-        super().__init__(incoming, model, incoming.field("max_tokens", _COUNT))
+        super().__init__(incoming, model, incoming.field("max_tokens", COUNT))
         self._counts: dict[str, Any] = {}
 
     def rewrite(self, fields: dict[str, Any], route: Route, model: RouteModel) -> Steps[ProviderRequest]:
@@ -67,7 +64,7 @@ class MessagesRelay(Relay):
     def _request(self, path: str, fields: dict[str, Any]) -> Steps[ProviderRequest]:
         incoming = self.incoming
         if replay.PREFIX_JSON in incoming.body:
-            fields["messages"] = yield from _without_our_thinking(incoming.field("messages", _OBJECTS))
+            fields["messages"] = yield from _without_our_thinking(incoming.field("messages", OBJECTS))
         passed = ((name, value) for name, value in incoming.headers.items() if name.startswith(b"anthropic-"))
         headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in passed}
         query = "?beta=true" if ("beta", "true") in parse_qsl(incoming.query) else ""  # the rest might hold a key
@@ -93,7 +90,7 @@ def _without_our_thinking(messages: list[dict[str, Any]]) -> Steps[list[dict[str
     for number, message in enumerate(messages):
         if "content" not in message or is_string(message["content"]):
             continue
-        blocks = parse_part(_OBJECTS, message["content"], f"$.messages[{number}].content")
+        blocks = parse_part(OBJECTS, message["content"], f"$.messages[{number}].content")
         message["content"] = [_with_fitting_id(block) for block in blocks if not _is_ours(block)]
         if blocks and not message["content"]:
             message.clear()

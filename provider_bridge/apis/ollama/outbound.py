@@ -33,7 +33,7 @@ def base_path(path: str) -> str:
 
 def capabilities(route: Route, model: RouteModel) -> Capabilities:
     """Ollama itself would drop an image that the model cannot see, and answer without it."""
-    return _TEXT_ONLY | {"images"} if model.input is None or "image" in model.input else _TEXT_ONLY
+    return _TEXT_ONLY | {"images"} if model.takes_images else _TEXT_ONLY
 
 
 def encode(request: RawRequest, route: Route, model: RouteModel) -> Steps[ProviderRequest]:

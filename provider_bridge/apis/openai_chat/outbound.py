@@ -20,7 +20,7 @@ def headers(key: str | None) -> dict[str, str]:
 
 
 def capabilities(route: Route, model: RouteModel) -> Capabilities:
-    usual = _ALL if model.input is None or "image" in model.input else _ALL - {"images"}
+    usual = _ALL if model.takes_images else _ALL - {"images"}
     return usual | {"prefill"} if (model.compat or route.compat).supports_prefill else usual
 
 

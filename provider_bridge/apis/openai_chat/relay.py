@@ -9,7 +9,7 @@ from provider_bridge.apis import ProviderRequest, replay
 from provider_bridge.apis.counts import merge_usage, read_cost, read_usage
 from provider_bridge.apis.errors import ApiError
 from provider_bridge.apis.history import fitting_call_id
-from provider_bridge.apis.incoming import ANY, NULL, IncomingRequest
+from provider_bridge.apis.incoming import ANY, COUNT, NULL, OBJECT, OBJECTS, IncomingRequest
 from provider_bridge.apis.openai_chat.decoder import FAILURES
 from provider_bridge.apis.openai_chat.errors import error_event
 from provider_bridge.apis.openai_chat.messages import ACCEPTED_IDS
@@ -32,10 +32,7 @@ class _Outline(msgspec.Struct, gc=False):
 
 
 _OUTLINES = msgspec.json.Decoder(list[_Outline])
-_OBJECT: msgspec.json.Decoder[dict[str, Any] | None] = msgspec.json.Decoder(dict[str, Any] | None)
-_COUNT: msgspec.json.Decoder[int | None] = msgspec.json.Decoder(int | None)
 _TEXT: msgspec.json.Decoder[str | None] = msgspec.json.Decoder(str | None)
-_MESSAGES = msgspec.json.Decoder(list[dict[str, Raw]])
 _MOST_ANSWERS = 1000
 _CAPS = ("max_completion_tokens", "max_tokens")
 _THINKING = ("thinking", "reasoning", "enable_thinking", "chat_template_kwargs")
@@ -43,7 +40,7 @@ _DEVELOPER, _ASSISTANT = Raw(b'"developer"'), Raw(b'"assistant"')
 
 
 def wants_usage(incoming: IncomingRequest) -> bool:
-    return bool((incoming.field("stream_options", _OBJECT) or {}).get("include_usage"))
+    return bool((incoming.field("stream_options", OBJECT) or {}).get("include_usage"))
 
 
 class ChatRelay(Relay):
@@ -53,8 +50,8 @@ class ChatRelay(Relay):
     closing_markers = (b"[DONE]", b'_reason":"', b'_reason": "')
 
     def __init__(self, incoming: IncomingRequest, model: Model) -> None:
-        super().__init__(incoming, model, incoming.field(_CAPS[0], _COUNT) or incoming.field(_CAPS[1], _COUNT))
-        self.answers = min(max(incoming.field("n", _COUNT) or 1, 1), _MOST_ANSWERS)
+        super().__init__(incoming, model, incoming.field(_CAPS[0], COUNT) or incoming.field(_CAPS[1], COUNT))
+        self.answers = min(max(incoming.field("n", COUNT) or 1, 1), _MOST_ANSWERS)
         self._answers_ended = 0
         self._hides_usage = False
         self._counts: dict[str, Any] = {}
@@ -69,7 +66,7 @@ class ChatRelay(Relay):
             fields.pop("stream_options", None)
         elif self.incoming.is_streamed and not wants_usage(self.incoming):
             self._hides_usage = True
-            fields["stream_options"] = (self.incoming.field("stream_options", _OBJECT) or {}) | {"include_usage": True}
+            fields["stream_options"] = (self.incoming.field("stream_options", OBJECT) or {}) | {"include_usage": True}
         if not compat.supports_store:
             fields.pop("store", None)
         if fields.keys().isdisjoint(_THINKING):  # otherwise the caller speaks this vendor's own dialect
@@ -77,7 +74,7 @@ class ChatRelay(Relay):
         for name, value in routing_fields(compat).items():
             fields.setdefault(name, value)
         if self._must_rewrite_messages(compat):
-            fields["messages"] = messages = self.incoming.field("messages", _MESSAGES)
+            fields["messages"] = messages = self.incoming.field("messages", OBJECTS)
             for number, message in enumerate(messages):
                 _rewrite_message(message, compat, number)
                 if number % BLOCKS_A_STEP == 0:

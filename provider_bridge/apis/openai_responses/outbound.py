@@ -28,7 +28,7 @@ _FEWEST_TOKENS = 16  # OpenAI refuses a lower limit
 def capabilities(route: Route, model: RouteModel) -> Capabilities:
     compat: ResponsesCompat = model.compat or route.compat
     optional = {
-        "images": model.input is None or "image" in model.input,
+        "images": model.takes_images,
         "strict": compat.supports_strict_mode,
         **dict.fromkeys(_SAMPLING, compat.supports_temperature and not is_reasoning(model.id)),
     }

@@ -10,7 +10,7 @@ from provider_bridge.apis import ProviderRequest, replay
 from provider_bridge.apis.counts import read_cost, read_usage
 from provider_bridge.apis.errors import ApiError
 from provider_bridge.apis.history import fitting_call_id
-from provider_bridge.apis.incoming import NULL, IncomingRequest
+from provider_bridge.apis.incoming import COUNT, NULL, OBJECT, OBJECTS, IncomingRequest
 from provider_bridge.apis.openai_responses.decoder import LAST_EVENTS
 from provider_bridge.apis.openai_responses.events import ID_MARK, Events
 from provider_bridge.apis.openai_responses.item_writer import ACCEPTED_CALL_IDS
@@ -22,9 +22,6 @@ from provider_bridge.protocol.raw_json import is_string
 from provider_bridge.protocol.records import whole_characters
 from provider_bridge.protocol.steps import BLOCKS_A_STEP, Steps
 
-_OBJECT: msgspec.json.Decoder[dict[str, Any] | None] = msgspec.json.Decoder(dict[str, Any] | None)
-_COUNT: msgspec.json.Decoder[int | None] = msgspec.json.Decoder(int | None)
-_INPUT = msgspec.json.Decoder(list[dict[str, Raw]])
 _DEVELOPER, _REASONING = b'"developer"', Raw(b'"reasoning"')
 _OUR_ID = ID_MARK.encode()
 _SEQUENCE_NUMBER = re.compile(rb'"sequence_number": ?(\d{1,15})')
@@ -37,7 +34,7 @@ class ResponsesRelay(Relay):
     markers = (b'"response"', b"error", b"[DONE]")
 
     def __init__(self, incoming: IncomingRequest, model: Model) -> None:
-        super().__init__(incoming, model, incoming.field("max_output_tokens", _COUNT))
+        super().__init__(incoming, model, incoming.field("max_output_tokens", COUNT))
         self._identity = {"model": self.model}
         self._last_taken = b""
 
@@ -53,7 +50,7 @@ class ResponsesRelay(Relay):
         marks = (_OUR_ID, replay.PREFIX_JSON, *(() if compat.supports_developer_role else (_DEVELOPER,)))
         if memoryview(fields.get("input", NULL))[0] == ord("[") and any(mark in self.incoming.body for mark in marks):
             fields["input"] = []
-            for number, item in enumerate(self.incoming.field("input", _INPUT)):
+            for number, item in enumerate(self.incoming.field("input", OBJECTS)):
                 if _rewrite_item(item, compat):
                     fields["input"].append(item)
                 if number % BLOCKS_A_STEP == 0:
@@ -89,7 +86,7 @@ class ResponsesRelay(Relay):
         return Events(self._identity, int(last[1]) + 1 if last else 0).failure(error)
 
     def _set_reasoning(self, fields: dict[str, Any], compat: ResponsesCompat, model: RouteModel) -> None:
-        reasoning = self.incoming.field("reasoning", _OBJECT) or {}
+        reasoning = self.incoming.field("reasoning", OBJECT) or {}
         asked = reasoning.get("effort")
         if spelling := model.reasoning_efforts.get("off" if asked == "none" else str(asked or model.default_effort)):
             reasoning["effort"] = spelling
