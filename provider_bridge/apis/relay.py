@@ -122,15 +122,7 @@ class Relay(ReplyBuffer):
             return
         if not self.size and (not self.incoming.is_streamed or not _EVENT_START.match(events)):
             raise CallFailed(explained("MALFORMED_RESPONSE"))
-        found = [*map(events.find, self.markers), *map(events.find, self.closing_markers, _NEAR_THE_END)]
-        if max(found) < 0:
-            self._output.append(events)
-            self.size += len(events)
-        else:
-            blank = events.rfind(b"\n\n", 0, min(at for at in found if at >= 0))
-            start = blank + 2 if blank >= 0 else 0
-            self._pass(events[:start])
-            self._watch_each(events[start:])
+        self._watch_marked(events)
 
     def end(self) -> None:
         rest = self._reader.rest()
@@ -147,7 +139,7 @@ class Relay(ReplyBuffer):
             raise CallFailed(explained("MALFORMED_RESPONSE"))
         else:
             if _event(rest):  # it lacks only its blank line
-                self._watch_each(rest.rstrip() + b"\n\n")
+                self._watch_marked(rest.rstrip() + b"\n\n")
             if not (self.finish or self.has_finish_reason):
                 raise CallFailed(explained("STREAM_CLOSED"))
         self.succeed()
@@ -161,11 +153,23 @@ class Relay(ReplyBuffer):
         output, self._output, self._size_taken = self._output, [], self.size
         return b"".join(output)
 
-    def _watch_each(self, events: bytes) -> None:
-        markers = self.markers + self.closing_markers
-        for event in events.split(b"\n\n")[:-1]:
-            if not self.finish and (max(map(event.find, markers)) < 0 or self.watch(_event(event))):
-                self._pass(event + b"\n\n")
+    def _watch_marked(self, events: bytes) -> None:
+        """Pass the events on, stopping at each that holds a marker."""
+        found = [*map(events.find, self.markers), *map(events.find, self.closing_markers, _NEAR_THE_END)]
+        passed = 0
+        while max(found) >= 0 and not self.finish:
+            marked = min(at for at in found if at >= 0)
+            blank, end = events.rfind(b"\n\n", passed, marked), events.index(b"\n\n", marked) + 2
+            start = blank + 2 if blank >= 0 else passed
+            self._pass(events[passed:start])
+            if self.watch(_event(events[start : end - 2])):
+                self._pass(events[start:end])
+            passed, markers = end, self.markers + self.closing_markers
+            found = [
+                events.find(marker, end) if 0 <= at < end else at for marker, at in zip(markers, found, strict=True)
+            ]
+        if not self.finish:
+            self._pass(events[passed:])
 
     def _pass(self, data: bytes) -> None:
         self._output.append(data)

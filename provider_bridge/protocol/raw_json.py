@@ -128,7 +128,9 @@ def on_one_line(json: bytes) -> bytes:
 def with_messages(fields: object, slices: Iterable[Sequence[object]], name: bytes = b"messages") -> Steps[bytes]:
     """The JSON object `fields`, with the slices added as one array, `name`."""
     body = io.BytesIO()  # which hands over its buffer without a copy
+    yield  # the fields may be megabytes of tools
     body.writelines((memoryview(encode(fields))[:-1], b',"%s":[' % name))
+    yield
     for number, messages in enumerate(filter(None, slices)):
         body.writelines((b"," if number else b"", memoryview(encode(messages))[1:-1]))
         yield
