@@ -3,6 +3,7 @@
 import http.client
 import io
 import json
+from contextlib import suppress
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -27,6 +28,9 @@ class Outcome(NamedTuple):
     text: str = ""
 
 
+NO_ANSWER = Outcome("refused", "NO_ANSWER")
+
+
 class Caller(NamedTuple):
     socket: str
     api: str  # generate, frames, or one of PATHS
@@ -36,18 +40,18 @@ class Caller(NamedTuple):
     async def call(self, text, model, trickle=False, stall=0):
         """With `trickle`, bytes go both ways a few at a time."""
         data, received = self._request(text, model), bytearray()
-        async with await self._connect() as stream:
-            step = 40 if trickle else len(data)
-            for at in range(0, len(data), step):
-                await stream.send_all(data[at : at + step])
-                await trio.sleep(0.002 if trickle else 0)
-            await trio.sleep(stall)
-            while part := await stream.receive_some(100 if trickle else 1 << 16):
-                received += part
-                if self.api == "frames" and (outcome := _from_frames(received)):
-                    return outcome
-        assert received, "the daemon hung up with neither a refusal nor a finish"
-        return self._from_http(received)
+        with suppress(trio.BrokenResourceError):  # a reply that this cuts fails its checks
+            async with await self._connect() as stream:
+                step = 40 if trickle else len(data)
+                for at in range(0, len(data), step):
+                    await stream.send_all(data[at : at + step])
+                    await trio.sleep(0.002 if trickle else 0)
+                await trio.sleep(stall)
+                while part := await stream.receive_some(100 if trickle else 1 << 16):
+                    received += part
+                    if self.api == "frames" and (outcome := _from_frames(received)):
+                        return outcome
+        return NO_ANSWER if received in (b"", frames.HELLO_FRAME) else self._from_http(received)
 
     async def vanish(self, text, model, sent_share, after):
         data = self._request(text, model)
@@ -78,6 +82,8 @@ class Caller(NamedTuple):
         if status != 200:
             code = response.getheader("x-bridge-code")
             assert json.loads(body)["error"]["message"]
+            if self.run and (status, code) == (503, None):  # from `run` itself
+                return NO_ANSWER
             return Outcome("refused" if (status, code) in _REFUSALS else "failed", code)
         return _from_events(body) if self.is_streamed else Outcome("succeeded", text=_whole_text(json.loads(body)))
 

@@ -11,7 +11,7 @@ from itertools import product
 import trio
 
 from tests.soak import CAPPED_CALLS, FULL, PROVIDERS, SEED, size
-from tests.soak.callers import PATHS, any_caller
+from tests.soak.callers import NO_ANSWER, PATHS, any_caller
 
 SCRIPTS = {  # script: weight
     "tokens=20": 30,
@@ -56,6 +56,8 @@ class Storm:
                 await caller.vanish(prompt, f"{provider}/gone", chance.choice([0.5, 1, 1]), chance.random() / 20)
             return
         outcome = await caller.call(prompt, f"{provider}/m", manner > 0.9, 0.3 if 0.85 < manner < 0.9 else 0)
+        # A daemon that stops does not wait for requests that it has yet to read. They must not be in the ledger.
+        assert outcome != NO_ANSWER or self.is_stopping, f"{caller} got neither a refusal nor a finish"
         words = outcome.text.split()
         assert set(words) <= {word}, "another call's bytes"
         self.seen[provider, outcome.kind, outcome.code] += 1
