@@ -151,3 +151,10 @@ def test_ask_names_a_rejected_edit(served, cli):
     served.document.write_text("model:\n\tproviders: {new: {}}\n")
     served.client.reload()
     assert f"settings: {served.document}:2: a tab" in cli("ask", "-m", "new/m", "Hello").stderr
+
+
+def test_a_key_that_is_refused_with_status_200_is_named(bridge, endpoint):
+    endpoint.respond = lambda exchange: exchange.reply(200, {"code": 401, "msg": "Token expired", "success": False})
+    bridge.configure({"p": discovering(endpoint.url)}).start()
+    eventually(lambda: code(bridge) == "LISTING_FAILED")
+    assert "The provider said: Token expired (AUTH)" in bridge.services()["provider:p"].detail

@@ -39,6 +39,7 @@ async def list_models(transport: Transport, endpoint: Endpoint) -> list[RouteMod
 
 async def look_up(transport: Transport, endpoint: Endpoint, lookup: apis.Lookup[T]) -> T:
     """Raises CallFailed."""
+    body = bytearray()
     try:
         request = next(lookup)
         while True:
@@ -55,7 +56,9 @@ async def look_up(transport: Transport, endpoint: Endpoint, lookup: apis.Lookup[
         result: T = end.value
         return result
     except (ValueError, RecursionError):
-        raise CallFailed(explained("MALFORMED_RESPONSE")) from None
+        stated = provider_errors.from_document(bytes(body), endpoint.secrets())
+        is_about_key = stated and stated.code in ("AUTH", "QUOTA")  # any other may only mean that there is no list here
+        raise CallFailed(stated if stated and is_about_key else explained("MALFORMED_RESPONSE")) from None
 
 
 async def _get(transfer: Transfer, secrets: list[str]) -> bytearray:
