@@ -18,6 +18,7 @@ from provider_bridge.settings.reload import LiveSettings
 from provider_bridge.settings.schema import Settings
 from provider_bridge.sources import Provider, Source
 from provider_bridge.usage.ledger import UNSTATED_LIMIT, Ledger
+from provider_bridge.usage.rates import is_standard_tier
 from provider_bridge.wire.connection import Connection
 
 _DISABLED = "The bridge is disabled. Run: provider-bridge enable"
@@ -92,8 +93,12 @@ class Broker:
         entry = None
         if not isinstance(request, Relay) or request.is_billed:
             size, most = lease.request_bytes, request.max_tokens
-            entry = self._ledger.entry(model, provider.vendor, request.purpose, caller.app, size, most)
+            is_listed = not isinstance(request, Relay) or is_standard_tier(request.incoming.fields)
+            entry = self._ledger.entry(
+                model, provider.vendor if is_listed else None, request.purpose, caller.app, size, most
+            )
             if isinstance(request, Relay):
+                entry.is_other_tier = not is_listed
                 entry.most_output *= request.answers
                 if self._ledger.has_budgets and request.may_add_input():
                     entry.most_input = model.context_window or max(size, UNSTATED_LIMIT)

@@ -63,13 +63,14 @@ class Budgets:
             self._waiting.unpark_all()
 
 
-def check_countable(budgets: Sequence[Budget], settings: Settings, series: Series | None) -> None:
+def check_countable(budgets: Sequence[Budget], settings: Settings, series: Series | None, is_other_tier: bool) -> None:
     """Refuse a call that a budget could not count."""
     if series is None:
         raise cannot_apply(budgets[0], settings, "usage.enabled is false. Turn it on, or remove the budget.")
     for budget in budgets:
         if budget.measure == "cost" and (reason := wording.why_uncounted(series, settings)):
-            raise cannot_apply(budget, settings, reason)
+            tier = "With this `service_tier` or `speed`, " if is_other_tier else ""
+            raise cannot_apply(budget, settings, tier + reason)
 
 
 def cannot_apply(budget: Budget, settings: Settings, reason: str) -> Refused:

@@ -52,6 +52,7 @@ class Entry(msgspec.Struct, gc=False):
     most_input: int  # tokens
     most_output: int
     settings: Settings  # a call keeps those that it began under
+    is_other_tier: bool = False  # it asks for a service tier that has no list price
     series: Series | None = None  # of the row that it has so far
     started_ms: int = 0
     clock: float | None = None  # set once it has begun
@@ -113,7 +114,7 @@ class Ledger:
                 if any(budget.measure == "cost" for budget in covering):
                     await self._prices.wait_for(entry.subject, settings)
                 series = self._first_series(entry)
-                budgets.check_countable(covering, settings, series)
+                budgets.check_countable(covering, settings, series, entry.is_other_tier)
                 assert series is not None
                 if self._budgets.reserve(covering, settings, self._unfinished(entry, series, "waiting", None)):
                     entry.series = series

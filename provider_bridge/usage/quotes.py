@@ -65,7 +65,7 @@ def _quote(settings: Settings, provider: str, builtin_id: str | None, model: str
     if tariff := find_tariff(settings.tariffs, usage_id(provider), model):
         return Quote(tariff, settings.tariff_currency, "tariff", varies=False)
     route = settings.routes.get(provider)
-    vendor = rates.vendor_of(route.base_url) if route else builtin_id
+    vendor = rates.vendor_of(route) if route else builtin_id
     if not vendor:
         return None
     from provider_bridge.usage.price_list import list_price  # slow to import

@@ -1,13 +1,18 @@
 """A model's list price, which may depend on the date, the time of day and the length of the input."""
 
+from collections.abc import Mapping
 from datetime import UTC, date, datetime, time
 from urllib.parse import urlsplit
 
 import msgspec
 
+from provider_bridge.apis.routes import Route
 from provider_bridge.settings.schema import Tariff
 
 Query = tuple[str, str]  # a base URL or DSH's built-in provider id, and a model
+
+_TIER_FIELDS = ("service_tier", "speed")
+_STANDARD_TIERS = (b"null", b'"auto"', b'"default"', b'"standard"', b'"standard_only"', b'"on_demand"')
 
 
 class Rate(msgspec.Struct, frozen=True):
@@ -45,7 +50,14 @@ class ListPrice(msgspec.Struct, frozen=True):
         return len({self.tariff(instant, tokens) for instant in instants for tokens in (0, 2**32)}) > 1
 
 
-def vendor_of(base_url: str) -> str | None:
+def is_standard_tier(fields: Mapping[str, object]) -> bool:
+    """Whether list prices hold for a request with these fields. A faster or slower tier has prices of its own."""
+    return all(msgspec.json.encode(fields[name]) in _STANDARD_TIERS for name in _TIER_FIELDS if name in fields)
+
+
+def vendor_of(route: Route) -> str | None:
     """The part of a base URL that tells whose it is. No vendor serves plain HTTP, so a local server has none."""
-    url = urlsplit(base_url)
+    if not is_standard_tier(route.extra_body):  # so that no list price is found
+        return None
+    url = urlsplit(route.base_url)
     return f"https://{url.hostname}{url.path}" if url.scheme == "https" and url.port in (None, 443) else None

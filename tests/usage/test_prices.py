@@ -10,6 +10,7 @@ import pytest
 import trio
 from genai_prices.data import providers
 
+from provider_bridge.apis.routes import Route
 from provider_bridge.protocol.chunks import Usage
 from provider_bridge.usage import prices, rates, wording
 from provider_bridge.usage.price_list import list_price
@@ -41,9 +42,16 @@ def last(books, number):
     ],
 )
 def test_a_list_price_goes_by_the_real_host(url, is_priced):
-    vendor = rates.vendor_of(url)
+    vendor = rates.vendor_of(Route(id="p", display_name="p", base_url=url, compat=None))
     assert "secret" not in (vendor or "")
     assert bool(vendor and list_price(vendor, "gpt-4o")) == is_priced
+
+
+@pytest.mark.parametrize(("tier", "is_priced"), [("auto", True), ("flex", False)])
+def test_a_route_in_another_service_tier_has_no_list_prices(tier, is_priced):
+    url, extra = "https://api.openai.com/v1", {"service_tier": tier}
+    route = Route(id="p", display_name="p", base_url=url, compat=None, extra_body=extra)
+    assert bool(rates.vendor_of(route)) == is_priced
 
 
 @pytest.mark.parametrize(

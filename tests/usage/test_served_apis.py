@@ -1,6 +1,7 @@
 """Budgets and prices for calls through the standard APIs."""
 
 import json
+from functools import partial
 
 import anthropic
 import genai_prices
@@ -62,7 +63,7 @@ def test_one_hour_cache_writes_have_their_own_list_price(bridge, endpoint):
     endpoint.respond = lambda exchange: exchange.reply(200, {"type": "message", "content": [], "usage": usage})
     bridge.configure({"p": route(endpoint.url, api="anthropic-messages", models=[{"id": model}])})
     bridge.start(
-        prelude="from provider_bridge.sources.direct import provider\nprovider.vendor_of = lambda url: 'anthropic'"
+        prelude="from provider_bridge.sources.direct import provider\nprovider.vendor_of = lambda _: 'anthropic'"
     )
     anthropic_client(bridge).messages.create(model=f"p/{model}", messages=HELLO, max_tokens=9)
     bridge.stop()
@@ -70,3 +71,17 @@ def test_one_hour_cache_writes_have_their_own_list_price(bridge, endpoint):
     expected = genai_prices.calc_price(counts, model, provider_id="anthropic").total_price
     cost, listed = pick(report(bridge)["total"], "cost", "listPricedCalls")
     assert (float(cost), listed) == (float(expected), 1)
+
+
+def test_a_call_in_another_service_tier_gets_no_list_price(bridge, endpoint):
+    routes = {"p": route(endpoint.url, models=[{"id": "gpt-4o"}])}
+    bridge.configure(routes, budgets=[{"app": "capped", "per": "day", "cost": 5}])
+    bridge.start(prelude="from provider_bridge.sources.direct import provider\nprovider.vendor_of = lambda _: 'openai'")
+    endpoint.respond = lambda exchange: exchange.say("hello")
+    create = partial(openai_client(bridge).chat.completions.create, model="p/gpt-4o", messages=HELLO)
+    with pytest.raises(openai.APIStatusError, match="`service_tier` or `speed`, p/gpt-4o has no price"):
+        create(service_tier="priority", extra_headers={"x-bridge-app": "capped"})
+    create(service_tier="auto", extra_headers={"x-bridge-app": "capped"})
+    create(service_tier="flex")
+    create(extra_body={"speed": "fast"})
+    assert pick(report(bridge)["total"], "listPricedCalls", "unpricedCalls") == (1, 2)

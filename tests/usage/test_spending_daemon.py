@@ -22,7 +22,7 @@ A_DOLLAR_A_TOKEN = {"currency": "USD", "tariffs": {"p": {"*": {"input": 10**6, "
 # A daemon's prelude. Its routes stay on loopback, and are priced as OpenAI's.
 AS_OPENAI = """
 from provider_bridge.sources.direct import provider
-provider.vendor_of = lambda url: "openai"
+provider.vendor_of = lambda _: "openai"
 """
 
 
@@ -184,7 +184,7 @@ def test_models_shows_prices(priced, monkeypatch):
         arguments = ["models", "--config", str(priced.document), "--socket", priced.socket, *more]
         return CliRunner().invoke(main, arguments, env={"HOME": str(priced.home)}).stdout
 
-    monkeypatch.setattr(rates, "vendor_of", lambda url: "openai")
+    monkeypatch.setattr(rates, "vendor_of", lambda _: "openai")
     assert [line.split()[3] for line in models().splitlines()] == ["PRICE", "0.5/-", "~$2.5/10"]
     prices = [model["price"] for model in json.loads(models("--json"))["models"]]
     assert [pick(price, "input", "currency", "source") for price in prices] == [

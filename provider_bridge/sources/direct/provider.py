@@ -30,7 +30,7 @@ class DirectProvider(Provider):
         self.unchecked = {model.id for model in self._models.values() if server and not model.is_described}
         self.max_concurrent = route.max_concurrent
         self.idle_timeout = route.stream_idle_timeout
-        self.vendor = vendor_of(live.route.base_url)
+        self.vendor = vendor_of(live.route)
         self._route = route
         self._keys = live.keys
         self._live = live
