@@ -105,3 +105,33 @@ def test_half_a_character_in_an_odd_place_ends_in_an_error(send, provider, api, 
 
     provider.respond = respond
     assert f'"code":"{code}"' in send(path, {"model": f"{api}/m", "messages": [HI], "stream": True}).read().decode()
+
+
+_LAST_WORDS = {
+    "chat": b'"finish_reason":"tool_calls"',
+    "responses": b"response.completed",
+    "beta": b'"stop_reason": "tool_use"',
+    "ollama": b'"done": true',
+}
+
+
+@pytest.mark.parametrize("api", _LAST_WORDS)
+@pytest.mark.parametrize("path", [CHAT, "/v1/responses", "/v1/messages"])
+def test_a_stream_that_is_cut_anywhere_before_its_end_is_an_error(send, provider, path, api):
+    async def respond(exchange):
+        async def send_part(data):
+            await send_all(b" " + data[: int(data.index(_LAST_WORDS[api]) * share)])
+
+        if exchange in calls_to(provider):
+            send_all, exchange.send = exchange.send, send_part
+        await providers.respond(exchange)
+
+    provider.respond = respond
+    tools = [{"name": "find_bin"} if "messages" in path else TOOLS[0] | {"name": "find_bin"}]
+    body = {"model": f"{api}/m", "messages": [HI], "input": "Hi", "tools": tools, "max_tokens": 99, "stream": True}
+    for share in (number / 20 for number in range(21)):  # noqa: B007
+        response = send(path, body)
+        if response.status == 200:
+            assert any(event.get("error") for event in events_of(response)[-2:])
+        else:
+            assert response.status == 502
