@@ -14,13 +14,13 @@ def many_files():
 
 
 @pytest.fixture
-def all_sources(bridge, endpoint, start):
+def all_sources(bridge, endpoint, start, idle_timeout_ms):
     """A function that starts the daemon, DSH and a command under `run`, and returns the last two.
 
     The providers are PROVIDERS and `capped`, whose budget soon runs out. Each has the models `m` and `gone`.
     """
     endpoint.respond = provider.respond
-    keys = {"models": [{"id": "m"}, {"id": "gone"}], "streamIdleTimeoutMs": 500}
+    keys = {"models": [{"id": "m"}, {"id": "gone"}], "streamIdleTimeoutMs": idle_timeout_ms}
     direct = route(endpoint.url, apiKeyEnv="KEY", maxConcurrentRequests=4, **keys)
     routes = {name: direct | {"api": APIS[name]} for name in ("chat", "responses", "messages")} | {"capped": direct}
     budgets = [{"model": "capped/m", "per": "month", "calls": CAPPED_CALLS}, {"per": "month", "tokens": 10**12}]

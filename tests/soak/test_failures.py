@@ -8,6 +8,7 @@ from collections import Counter
 from contextlib import suppress
 from itertools import product
 
+import pytest
 import trio
 
 from tests.soak import CAPPED_CALLS, FULL, PROVIDERS, SEED, size
@@ -107,6 +108,7 @@ class Storm:
         resource.prlimit(pid, resource.RLIMIT_NOFILE, usual)
 
 
+@pytest.mark.parametrize("idle_timeout_ms", [500])
 async def test_each_caller_gets_one_ending_and_the_ledger_agrees(bridge, all_sources):
     storm = Storm(bridge, *all_sources())
     with trio.fail_after(size(120, 900)):

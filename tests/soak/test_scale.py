@@ -56,6 +56,7 @@ async def test_many_streams_at_once(bridge, endpoint):
     assert peak < 150
 
 
+@pytest.mark.parametrize("idle_timeout_ms", [60_000])  # which a busy machine does not reach
 async def test_memory_descriptors_and_tasks_stay_flat(bridge, endpoint, all_sources):
     _, run = all_sources(prelude=COUNT_TASKS_ON_SIGUSR1)
     chance, pid = random.Random(SEED), bridge.process.pid
