@@ -6,7 +6,7 @@ import time
 import pytest
 
 from provider_bridge import CallFailed
-from provider_bridge.apis.openai_chat.models import list_models
+from provider_bridge.apis.openai_shared import list_models
 from tests.support.bridge import eventually, route
 from tests.support.endpoint import Endpoint
 

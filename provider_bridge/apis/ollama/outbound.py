@@ -7,7 +7,7 @@ from provider_bridge.apis.ollama.decoder import OllamaDecoder
 from provider_bridge.apis.ollama.models import list_models as list_models
 from provider_bridge.apis.ollama.request_body import chat_body
 from provider_bridge.apis.ollama.server import install_command
-from provider_bridge.apis.openai_chat.outbound import headers as headers
+from provider_bridge.apis.openai_shared import headers as headers
 from provider_bridge.apis.routes import Compat, Route, RouteModel
 from provider_bridge.protocol.capabilities import BASIC, HINTS, Capabilities
 from provider_bridge.protocol.reply_writer import ReplyWriter

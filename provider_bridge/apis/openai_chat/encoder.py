@@ -6,7 +6,7 @@ from typing import Any
 
 from provider_bridge.apis import replay
 from provider_bridge.apis.errors import ApiError
-from provider_bridge.apis.openai_chat.errors import error_event
+from provider_bridge.apis.openai_shared import error_event
 from provider_bridge.protocol.assembling import ReplyBlock
 from provider_bridge.protocol.blocks import Reasoning, Text, ToolCall
 from provider_bridge.protocol.catalog import Model

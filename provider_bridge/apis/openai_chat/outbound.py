@@ -2,10 +2,11 @@
 
 from provider_bridge.apis import ProviderRequest
 from provider_bridge.apis.openai_chat.decoder import ChatDecoder
-from provider_bridge.apis.openai_chat.models import list_models as list_models
 from provider_bridge.apis.openai_chat.options import base_path as base_path
 from provider_bridge.apis.openai_chat.options import default_compat as default_compat
 from provider_bridge.apis.openai_chat.request_body import completion_body
+from provider_bridge.apis.openai_shared import headers as headers
+from provider_bridge.apis.openai_shared import list_models as list_models
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.protocol.capabilities import BASIC, HINTS, Capabilities
 from provider_bridge.protocol.reply_writer import ReplyWriter
@@ -13,10 +14,6 @@ from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.protocol.steps import Steps
 
 _ALL = BASIC | {*HINTS, "images", "response_format", "strict", "tool_choice"}
-
-
-def headers(key: str | None) -> dict[str, str]:
-    return {"authorization": f"Bearer {key}"} if key else {}
 
 
 def capabilities(route: Route, model: RouteModel) -> Capabilities:

@@ -11,11 +11,11 @@ from provider_bridge.apis.errors import ApiError
 from provider_bridge.apis.history import fitting_call_id
 from provider_bridge.apis.incoming import ANY, COUNT, NULL, OBJECT, OBJECTS, IncomingRequest
 from provider_bridge.apis.openai_chat.decoder import FAILURES
-from provider_bridge.apis.openai_chat.errors import error_event
 from provider_bridge.apis.openai_chat.messages import ACCEPTED_IDS
 from provider_bridge.apis.openai_chat.options import ChatCompat
 from provider_bridge.apis.openai_chat.request_body import routing_fields
 from provider_bridge.apis.openai_chat.thinking import thinking_fields
+from provider_bridge.apis.openai_shared import error_event
 from provider_bridge.apis.relay import DONE, Event, Relay
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.protocol.catalog import Model

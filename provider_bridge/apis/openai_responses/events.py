@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Raw
 
 from provider_bridge.apis.errors import ApiError
-from provider_bridge.apis.openai_chat.errors import error_body
+from provider_bridge.apis.openai_shared import error_body
 from provider_bridge.protocol import limits
 from provider_bridge.protocol.raw_json import on_one_line
 from provider_bridge.protocol.records import encode

@@ -1,12 +1,12 @@
 """Serving Responses."""
 
 from provider_bridge.apis.incoming import IncomingRequest, cannot_honour
-from provider_bridge.apis.openai_chat.errors import error_body as error_body
-from provider_bridge.apis.openai_chat.inbound import model_entry as model_entry
-from provider_bridge.apis.openai_chat.inbound import model_list as model_list
 from provider_bridge.apis.openai_responses.encoder import ResponsesEncoder
 from provider_bridge.apis.openai_responses.relay import ResponsesRelay
 from provider_bridge.apis.openai_responses.request_reader import read_request
+from provider_bridge.apis.openai_shared import error_body as error_body
+from provider_bridge.apis.openai_shared import model_entry as model_entry
+from provider_bridge.apis.openai_shared import model_list as model_list
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.protocol.steps import Steps

@@ -4,8 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from provider_bridge.apis import ModelListing
-from provider_bridge.apis.openai_chat import models as chat_models
+from provider_bridge.apis import ModelListing, openai_shared
 from provider_bridge.apis.routes import Route
 
 # A gateway puts the vendor before the name, and a fine-tuned model has `ft:` there.
@@ -23,7 +22,7 @@ def is_reasoning(model: str) -> bool:
 
 
 def list_models(route: Route) -> ModelListing:
-    listed = yield from chat_models.list_models(route)
+    listed = yield from openai_shared.list_models(route)
     return [
         replace(model, reasoning_efforts={level: "none" if level == "off" else level for level in _efforts(model.id)})
         for model in listed

@@ -6,7 +6,6 @@ from msgspec.structs import asdict
 
 from provider_bridge.apis import ProviderRequest
 from provider_bridge.apis.efforts import chosen_effort
-from provider_bridge.apis.openai_chat.outbound import headers as headers
 from provider_bridge.apis.openai_responses.decoder import ResponsesDecoder
 from provider_bridge.apis.openai_responses.item_writer import item_slices
 from provider_bridge.apis.openai_responses.models import is_openais, is_reasoning
@@ -14,6 +13,7 @@ from provider_bridge.apis.openai_responses.models import list_models as list_mod
 from provider_bridge.apis.openai_responses.options import ResponsesCompat
 from provider_bridge.apis.openai_responses.options import base_path as base_path
 from provider_bridge.apis.openai_responses.options import default_compat as default_compat
+from provider_bridge.apis.openai_shared import headers as headers
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.protocol import raw_json
 from provider_bridge.protocol.capabilities import Capabilities
