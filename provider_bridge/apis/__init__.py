@@ -11,7 +11,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, cast
 
 from provider_bridge.apis.routes import Compat, Route, RouteModel
-from provider_bridge.protocol.assembling import ReplyBlock
+from provider_bridge.protocol.blocks import ReplyBlock
 from provider_bridge.protocol.capabilities import Capabilities
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.chunks import Finish, Usage

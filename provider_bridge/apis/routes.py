@@ -6,6 +6,9 @@ from urllib.parse import urlsplit
 
 import msgspec
 
+from provider_bridge.protocol.failures import failed
+from provider_bridge.protocol.requests import RawRequest
+
 DEFAULT_API = "openai-completions"
 STREAM_IDLE_SECONDS = 300.0
 # No `extraBody` may hold these: they are the conversation, choose the model or a fallback, or reshape the reply.
@@ -38,6 +41,18 @@ class RouteModel(msgspec.Struct, frozen=True, kw_only=True):
     def takes_images(self) -> bool:
         return self.input is None or "image" in self.input
 
+    def effort_for(self, request: RawRequest, can_turn_off: bool = False) -> str | None:
+        """None leaves it to the provider. `can_turn_off` is for an endpoint that takes "off" for any self."""
+        level = request.reasoning_effort or self.default_effort
+        if level and level not in self.reasoning_efforts:
+            known = ", ".join(self.reasoning_efforts) or "none"
+            raise failed(
+                "UNSUPPORTED_REASONING_EFFORT", f"`reasoningEffort` is not one that the model offers: {known}."
+            )
+        if request.purpose == "session-title":  # a title's few tokens must not go on thinking
+            return "off" if can_turn_off or "off" in self.reasoning_efforts else None
+        return level
+
 
 class Route(msgspec.Struct, frozen=True, kw_only=True):
     """A provider's endpoint."""
@@ -51,7 +66,7 @@ class Route(msgspec.Struct, frozen=True, kw_only=True):
     headers: dict[str, str] = {}
     compat: Any  # its API's subclass of Compat
     extra_body: dict[str, Any] = {}
-    default_effort: str | None = None  # for the models that offer it
+    default_effort: str | None = None  # for the models that have it
     thinking_budgets: dict[str, int] = {}  # tokens by effort, for an API that takes a budget
     cache_retention: CacheRetention = "short"  # for an API whose prompt cache must be asked for
     stream_idle_timeout: float = STREAM_IDLE_SECONDS

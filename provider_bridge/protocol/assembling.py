@@ -2,10 +2,8 @@
 
 from collections.abc import Iterable
 
-from provider_bridge.protocol.blocks import Reasoning, Text, ToolCall
+from provider_bridge.protocol.blocks import ReplyBlock, ToolCall
 from provider_bridge.protocol.chunks import BlockEnd, Chunk, Finish
-
-ReplyBlock = Text[str] | Reasoning[str] | ToolCall[str]
 
 
 class Assembler:

@@ -43,3 +43,4 @@ class ToolResult(Record, Generic[String], tag="tool-result", forbid_unknown_fiel
 
 
 Block = Text[String] | Reasoning[String] | Image[String] | ToolCall[String] | ToolResult[String]
+ReplyBlock = Text[str] | Reasoning[str] | ToolCall[str]

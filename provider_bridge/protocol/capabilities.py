@@ -12,8 +12,8 @@ from provider_bridge.protocol.requests import RawRequest, Request, images_of
 
 Capabilities = frozenset[str]
 
-# Without a hint the answer still means the same.
-HINTS = ("temperature", "top_p", "top_k", "seed", "presence_penalty", "frequency_penalty", "parallel_tool_calls")
+SAMPLING = ("temperature", "top_p", "top_k", "seed", "presence_penalty", "frequency_penalty")
+HINTS = (*SAMPLING, "parallel_tool_calls")  # without a hint the answer still means the same
 BASIC: Capabilities = frozenset({"temperature", "stop"})
 
 _WAYS_ROUND = {
@@ -71,10 +71,10 @@ def drop_hints(request: RawRequest, capabilities: Capabilities, model: Model) ->
 
 
 def _nearest(effort: str, model: Model) -> str | None:
-    offered = [choice.id for choice in model.reasoning.efforts] if model.reasoning else []
-    if effort in offered or effort not in _EFFORTS:
-        return effort if effort in offered else None
-    levels = [level for level in reversed(_EFFORTS[1:]) if level in offered]
+    known = [choice.id for choice in model.reasoning.efforts] if model.reasoning else []
+    if effort in known or effort not in _EFFORTS:
+        return effort if effort in known else None
+    levels = [level for level in reversed(_EFFORTS[1:]) if level in known]
     return min(levels, key=lambda level: abs(_EFFORTS.index(level) - _EFFORTS.index(effort)), default=None)
 
 

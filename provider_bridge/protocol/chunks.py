@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from provider_bridge.protocol.blocks import Reasoning, Text, ToolCall
+from provider_bridge.protocol.blocks import ReplyBlock
 from provider_bridge.protocol.failures import Failure
 from provider_bridge.protocol.records import ABSENT, Record
 
@@ -52,7 +52,7 @@ class ToolCallDelta(Record, tag="tool-call-delta"):
 
 class BlockEnd(Record, tag="block-end"):
     index: int
-    block: Text[str] | Reasoning[str] | ToolCall[str]
+    block: ReplyBlock
 
 
 class UsageReport(Record, tag="usage"):

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from provider_bridge.protocol import limits
-from provider_bridge.protocol.blocks import Reasoning, Text, ToolCall
+from provider_bridge.protocol.blocks import Reasoning, ReplyBlock, Text, ToolCall
 from provider_bridge.protocol.chunks import (
     BlockEnd,
     BlockStart,
@@ -93,7 +93,7 @@ class ReplyWriter(ReplyBuffer):
     def close(self, block: OpenBlock) -> None:
         self._merge_fresh()
         rest = whole_characters(block.half_character)
-        whole: Text[str] | Reasoning[str] | ToolCall[str]
+        whole: ReplyBlock
         if block.type == "tool-call":
             if not block.name:
                 raise failed("MALFORMED_RESPONSE", "The provider sent a tool call with no name.")

@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from provider_bridge.protocol.arguments import ArgumentsEnd, are_same
-from provider_bridge.protocol.assembling import ReplyBlock
-from provider_bridge.protocol.blocks import Reasoning, Text, ToolCall
+from provider_bridge.protocol.blocks import Reasoning, ReplyBlock, Text, ToolCall
 from provider_bridge.protocol.chunks import (
     BlockEnd,
     BlockStart,

@@ -13,8 +13,7 @@ from provider_bridge.apis.anthropic.errors import error_event
 from provider_bridge.apis.anthropic.usage import usage_fields
 from provider_bridge.apis.errors import ApiError
 from provider_bridge.apis.history import arguments_object
-from provider_bridge.protocol.assembling import ReplyBlock
-from provider_bridge.protocol.blocks import Reasoning, Text, ToolCall
+from provider_bridge.protocol.blocks import Reasoning, ReplyBlock, Text, ToolCall
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.chunks import Finish, Usage
 from provider_bridge.protocol.records import encode

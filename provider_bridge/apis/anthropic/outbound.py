@@ -5,15 +5,14 @@ from provider_bridge.apis.anthropic.models import list_models as list_models
 from provider_bridge.apis.anthropic.options import MessagesCompat
 from provider_bridge.apis.anthropic.options import base_path as base_path
 from provider_bridge.apis.anthropic.options import default_compat as default_compat
-from provider_bridge.apis.anthropic.request_body import SAMPLING, message_request
+from provider_bridge.apis.anthropic.request_body import SAMPLING
+from provider_bridge.apis.anthropic.request_body import encode as encode
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.protocol.capabilities import Capabilities
 from provider_bridge.protocol.reply_writer import ReplyWriter
 from provider_bridge.protocol.requests import RawRequest
 
 _VERSION = {"anthropic-version": "2023-06-01"}  # the one that gateways know, and the last with `temperature`
-
-encode = message_request
 
 
 def headers(key: str | None) -> dict[str, str]:

@@ -6,7 +6,6 @@ from provider_bridge.apis import ProviderRequest
 from provider_bridge.apis.anthropic.messages import Fields, is_blank, written_messages
 from provider_bridge.apis.anthropic.options import MessagesCompat, claude_version
 from provider_bridge.apis.anthropic.thinking import thinking_fields
-from provider_bridge.apis.efforts import chosen_effort
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.protocol import raw_json
 from provider_bridge.protocol.failures import failed
@@ -20,11 +19,11 @@ _MESSAGES_A_STEP = 128
 _SCHEMA = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
-def message_request(request: RawRequest, route: Route, model: RouteModel) -> Steps[ProviderRequest]:
+def encode(request: RawRequest, route: Route, model: RouteModel) -> Steps[ProviderRequest]:
     compat: MessagesCompat = model.compat or route.compat
     max_tokens = request.max_tokens or default_max_tokens(model)
     fields: Fields = {"model": request.model, "stream": True, "max_tokens": max_tokens}
-    if level := chosen_effort(request, model):
+    if level := model.effort_for(request):
         fields |= thinking_fields(level, max_tokens, route, model)
     if level != "off" and _forces_a_tool(request):  # the API refuses the two together, and only this one is a hint
         fields.pop("thinking", None)

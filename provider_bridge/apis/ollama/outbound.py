@@ -9,12 +9,12 @@ from provider_bridge.apis.ollama.request_body import chat_body
 from provider_bridge.apis.ollama.server import install_command
 from provider_bridge.apis.openai_shared import headers as headers
 from provider_bridge.apis.routes import Compat, Route, RouteModel
-from provider_bridge.protocol.capabilities import BASIC, HINTS, Capabilities
+from provider_bridge.protocol.capabilities import BASIC, SAMPLING, Capabilities
 from provider_bridge.protocol.reply_writer import ReplyWriter
 from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.protocol.steps import Steps
 
-_TEXT_ONLY = (BASIC | {*HINTS, "response_format"}) - {"parallel_tool_calls"}
+_TEXT_ONLY = BASIC | {*SAMPLING, "response_format"}
 _RAISE_CONTEXT = (
     "To raise Ollama's context, give the route `api: ollama` and the model a larger `contextWindow`, "
     "or start Ollama with a larger OLLAMA_CONTEXT_LENGTH."

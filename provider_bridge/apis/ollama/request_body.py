@@ -5,13 +5,12 @@ from typing import Any
 
 import msgspec
 
-from provider_bridge.apis.efforts import chosen_effort
 from provider_bridge.apis.history import arguments_object, marked_as_system
 from provider_bridge.apis.ollama.models import asked_context
-from provider_bridge.apis.ollama.options import SAMPLING, think_value
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.protocol import raw_json
 from provider_bridge.protocol.blocks import Reasoning, ToolCall
+from provider_bridge.protocol.capabilities import SAMPLING
 from provider_bridge.protocol.requests import (
     FromTool,
     RawMessage,
@@ -25,11 +24,13 @@ from provider_bridge.protocol.steps import Steps
 
 Fields = dict[str, Any]
 
+_SWITCHES = {"true": True, "false": False, "none": False}
+
 
 def chat_body(request: RawRequest, route: Route, model: RouteModel) -> Steps[bytes]:
     # Left to itself, Ollama cuts a prompt that is too long, and forgets its start once the reply fills the context.
     fields: Fields = {"model": model.id, "stream": True, "truncate": False, "shift": False}
-    if level := chosen_effort(request, model):
+    if level := model.effort_for(request):
         fields["think"] = level != "off" and think_value(model.reasoning_efforts[level] or level)
     if request.tools:
         fields["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
@@ -43,6 +44,11 @@ def chat_body(request: RawRequest, route: Route, model: RouteModel) -> Steps[byt
     if options := {name: value for name, value in options.items() if value is not None}:
         fields["options"] = options
     return (yield from raw_json.with_messages(route.with_extra_body(fields), _message_slices(request)))
+
+
+def think_value(spelling: str) -> bool | str:
+    """Most models only turn thinking on or off. Some take a level's name."""
+    return _SWITCHES.get(spelling, spelling)
 
 
 def _message_slices(request: RawRequest) -> Iterator[list[Fields]]:

@@ -1,6 +1,7 @@
 """Recognising Ollama behind a route that names another of its APIs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 from urllib.parse import urlsplit
 
 import msgspec
@@ -8,12 +9,14 @@ from msgspec.structs import replace
 
 from provider_bridge.apis import Lookup, ProviderRequest
 from provider_bridge.apis.ollama.models import served_models as served_models
-from provider_bridge.apis.ollama.options import native_extra_body
+from provider_bridge.apis.ollama.request_body import think_value
 from provider_bridge.apis.routes import Compat, Route, RouteModel, is_at
+from provider_bridge.protocol.capabilities import SAMPLING
 
 NAME = "Ollama"
 
 _PORT = 11434
+_OPTION_NAMES = {name: name for name in (*SAMPLING, "stop")} | {"max_tokens": "num_predict"}
 
 
 class _Version(msgspec.Struct):
@@ -41,7 +44,7 @@ def native_route(route: Route, api: str) -> Route:
         api=api,
         base_url=url._replace(path=url.path.removesuffix("/v1")).geturl(),
         compat=Compat(),
-        extra_body=native_extra_body(route.extra_body),
+        extra_body=_native_extra_body(route.extra_body),
         models=tuple(replace(model, context_window=None, compat=None) for model in route.models),
     )
 
@@ -52,3 +55,16 @@ def confirm() -> Lookup[None]:
 
 def install_command(model: str) -> list[str]:
     return ["ollama", "pull", model]
+
+
+def _native_extra_body(stated: Mapping[str, Any]) -> dict[str, Any]:
+    """An `extraBody` that was written for Ollama's Chat Completions, which ignores the fields that are left out."""
+    fields: dict[str, Any] = {"options": {own: stated[name] for name, own in _OPTION_NAMES.items() if name in stated}}
+    if isinstance(stop := fields["options"].get("stop"), str):
+        fields["options"]["stop"] = [stop]
+    if isinstance(effort := stated.get("reasoning_effort"), str):
+        fields["think"] = think_value(effort)
+    if isinstance(wanted := stated.get("response_format"), dict) and wanted.get("type") != "text":
+        described = wanted.get("json_schema")
+        fields["format"] = described.get("schema") if isinstance(described, dict) else "json"
+    return {name: value for name, value in fields.items() if value != {}}

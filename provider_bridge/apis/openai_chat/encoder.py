@@ -7,8 +7,7 @@ from typing import Any
 from provider_bridge.apis import replay
 from provider_bridge.apis.errors import ApiError
 from provider_bridge.apis.openai_shared import error_event
-from provider_bridge.protocol.assembling import ReplyBlock
-from provider_bridge.protocol.blocks import Reasoning, Text, ToolCall
+from provider_bridge.protocol.blocks import Reasoning, ReplyBlock, Text, ToolCall
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.chunks import Finish, Usage
 from provider_bridge.protocol.records import encode

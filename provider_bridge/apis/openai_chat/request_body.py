@@ -4,35 +4,37 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from provider_bridge.apis.efforts import chosen_effort
+from provider_bridge.apis import ProviderRequest
 from provider_bridge.apis.openai_chat.messages import message_slices
 from provider_bridge.apis.openai_chat.options import ChatCompat
 from provider_bridge.apis.openai_chat.thinking import thinking_fields
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.protocol import raw_json
+from provider_bridge.protocol.capabilities import SAMPLING
 from provider_bridge.protocol.requests import RawRequest, ResponseFormat
 from provider_bridge.protocol.steps import Steps
 
-# OpenAI has no top_k, but local servers and gateways do.
-_SAMPLING = ("temperature", "top_p", "top_k", "seed", "presence_penalty", "frequency_penalty")
 
-
-def completion_body(request: RawRequest, route: Route, model: RouteModel) -> Steps[bytes]:
+def encode(request: RawRequest, route: Route, model: RouteModel) -> Steps[ProviderRequest]:
     compat: ChatCompat = model.compat or route.compat
-    fields: dict[str, Any] = {"model": request.model, "stream": True, **_thinking(request, compat, model)}
+    fields: dict[str, Any] = {"model": request.model, "stream": True}
+    if level := model.effort_for(request, can_turn_off=compat.thinking_format == "deepseek"):
+        fields |= thinking_fields(level, model.reasoning_efforts.get(level), compat)
     if compat.supports_usage_in_streaming:
         fields["stream_options"] = {"include_usage": True}
     if request.tools:
         fields |= _tools(request)
     if request.response_format:
         fields["response_format"] = _response_format(request.response_format)
-    fields |= {name: value for name in _SAMPLING if (value := getattr(request, name)) is not None}
+    # OpenAI has no top_k, but local servers and gateways do.
+    fields |= {name: value for name in SAMPLING if (value := getattr(request, name)) is not None}
     if max_tokens := request.max_tokens or model.max_tokens:
         fields[compat.max_tokens_field] = max_tokens
     if request.stop:
         fields["stop"] = request.stop
     fields |= routing_fields(compat)
-    return (yield from raw_json.with_messages(route.with_extra_body(fields), message_slices(request, compat)))
+    body = yield from raw_json.with_messages(route.with_extra_body(fields), message_slices(request, compat))
+    return ProviderRequest("chat/completions", body)
 
 
 def routing_fields(compat: ChatCompat) -> dict[str, Any]:
@@ -57,8 +59,3 @@ def _response_format(wanted: ResponseFormat) -> dict[str, Any]:
     if not wanted.schema:
         return {"type": "json_object"}
     return {"type": "json_schema", "json_schema": replace(wanted, name=wanted.name or "response")}
-
-
-def _thinking(request: RawRequest, compat: ChatCompat, model: RouteModel) -> dict[str, Any]:
-    level = chosen_effort(request, model, can_turn_off=compat.thinking_format == "deepseek")
-    return thinking_fields(level, model.reasoning_efforts.get(level), compat) if level else {}

@@ -9,8 +9,7 @@ from provider_bridge.apis import replay
 from provider_bridge.apis.errors import ApiError
 from provider_bridge.apis.openai_responses.events import DONE, Events, new_id
 from provider_bridge.apis.openai_responses.tools import Origin, custom_input
-from provider_bridge.protocol.assembling import ReplyBlock
-from provider_bridge.protocol.blocks import Reasoning, Text, ToolCall
+from provider_bridge.protocol.blocks import Reasoning, ReplyBlock, Text, ToolCall
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.chunks import Finish, Usage
 from provider_bridge.protocol.records import encode

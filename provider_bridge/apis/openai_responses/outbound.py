@@ -5,7 +5,6 @@ from typing import Any
 from msgspec.structs import asdict
 
 from provider_bridge.apis import ProviderRequest
-from provider_bridge.apis.efforts import chosen_effort
 from provider_bridge.apis.openai_responses.decoder import ResponsesDecoder
 from provider_bridge.apis.openai_responses.item_writer import item_slices
 from provider_bridge.apis.openai_responses.models import is_openais, is_reasoning
@@ -58,7 +57,7 @@ def decoder(request: RawRequest, reply: ReplyWriter) -> ResponsesDecoder:
 
 
 def _reasoning(request: RawRequest, compat: ResponsesCompat, model: RouteModel) -> dict[str, Any]:
-    level, reasons = chosen_effort(request, model), bool(model.reasoning_efforts) or is_reasoning(model.id)
+    level, reasons = model.effort_for(request), bool(model.reasoning_efforts) or is_reasoning(model.id)
     asked = {}
     if level and (spelling := model.reasoning_efforts[level]):
         asked["effort"] = spelling
