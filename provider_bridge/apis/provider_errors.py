@@ -79,12 +79,29 @@ _DURATION = r"(\d{1,9}(?:\.\d+)?) ?(ms|milli|[hms])[a-z]* ?"
 _SECONDS_IN = {"ms": 0.001, "milli": 0.001, "s": 1, "m": 60, "h": 3600}
 
 
+def from_error(stated: Any, secrets: Sequence[str], status: int | None = None, code: str | None = None) -> Failure:
+    """An error as text or as decoded JSON. One inside a stream has no `status`. `code` is one already known."""
+    error = _Error()
+    error.read(stated)
+    status = status or error.status
+    message = ": ".join(error.messages)[:_READ_CHARACTERS]
+    words = re.split(_ECHO, message.lower(), maxsplit=1)[0]
+    failure = explained(code or _code(" ".join(error.labels).lower(), words, status))
+    failure.status = status
+    failure.provider_retry_after_ms = _wait_in_words(f"retry in {error.retry_delay} {words}")
+    if failure.code == "INVALID_REQUEST" and (fix := _first_match(_FIXES, words)):
+        failure.message += f" {fix}"
+    if shown := printable(" ".join(without_secrets(message, secrets).split())):
+        failure.message += _SAID + (shown if len(shown) <= _SHOWN_CHARACTERS else f"{shown[:_SHOWN_CHARACTERS]}...")
+    return failure
+
+
 def from_status(status: int, body: bytes, headers: Mapping[str, str], secrets: Sequence[str]) -> Failure:
     """A response that is not a success. The names in `headers` are in lower case."""
     if 300 <= status < 400:
         failure = Failure("The provider sent a redirect, which is never followed. Correct baseURL.", f"HTTP_{status}")
     else:
-        failure = _failure(body.decode(errors="replace"), status, secrets)
+        failure = from_error(body.decode(errors="replace"), secrets, status)
     failure.status = status if 100 <= status <= 599 else None
     failure.provider_retry_after_ms = _wait_in_headers(headers) or failure.provider_retry_after_ms
     request_id = headers.get("x-request-id") or headers.get("x-deepseek-request-id") or headers.get("request-id", "")
@@ -93,20 +110,10 @@ def from_status(status: int, body: bytes, headers: Mapping[str, str], secrets: S
     return failure
 
 
-def from_event(error: Any, secrets: Sequence[str]) -> Failure:
-    """An error inside a stream that began with status 200, as decoded JSON."""
-    return _failure(error, None, secrets)
-
-
 def from_document(body: bytes, secrets: Sequence[str]) -> Failure | None:
     """JSON that came with status 200 and is no reply. None if it states no error either."""
-    failure = _failure(body.decode(errors="replace"), None, secrets)
+    failure = from_error(body.decode(errors="replace"), secrets)
     return failure if _SAID in failure.message else None
-
-
-def from_message(message: str, status: int | None, code: str | None = None) -> Failure:
-    """An error that DSH has turned into text, with anything like a key already masked. `code` is one already known."""
-    return _failure(message, status, (), code)
 
 
 def add_advice(failure: Failure, advice: str) -> None:
@@ -167,22 +174,6 @@ class _Error:
             self.messages += re.findall(r"(?i)<title>([^<]+)</title>", text[:_READ_CHARACTERS])[:1]
         elif text and text not in self.messages:
             self.messages.append(text)
-
-
-def _failure(stated: Any, status: int | None, secrets: Sequence[str], code: str | None = None) -> Failure:
-    error = _Error()
-    error.read(stated)
-    status = status or error.status
-    message = ": ".join(error.messages)[:_READ_CHARACTERS]
-    words = re.split(_ECHO, message.lower(), maxsplit=1)[0]
-    failure = explained(code or _code(" ".join(error.labels).lower(), words, status))
-    failure.status = status
-    failure.provider_retry_after_ms = _wait_in_words(f"retry in {error.retry_delay} {words}")
-    if failure.code == "INVALID_REQUEST" and (fix := _first_match(_FIXES, words)):
-        failure.message += f" {fix}"
-    if shown := printable(" ".join(without_secrets(message, secrets).split())):
-        failure.message += _SAID + (shown if len(shown) <= _SHOWN_CHARACTERS else f"{shown[:_SHOWN_CHARACTERS]}...")
-    return failure
 
 
 def _code(labels: str, words: str, status: int | None) -> str:

@@ -110,7 +110,7 @@ class Relay(ReplyBuffer):
     def failure(self, error: Any) -> CallFailed:
         """What `watch` raises for an error object."""
         self._keep_error(error)
-        return CallFailed(provider_errors.from_event(error, self.secrets))
+        return CallFailed(provider_errors.from_error(error, self.secrets))
 
     def succeed(self) -> None:
         """What `watch` calls at the stream's last event."""

@@ -21,16 +21,17 @@ class ArgumentsEnd:
         elif brackets := self._scanner.feed(fresh):
             self._depth += brackets.count(b"[") - brackets.count(b"]")
             if self._depth <= 0:
-                self._is_object = isinstance(_value(arguments), dict)
+                self._is_object = isinstance(value_of(arguments), dict)
         return bool(self._is_object)
 
 
 def are_same(first: str | bytearray, second: str | bytearray) -> bool:
     """Apart from their spacing."""
-    return first == second or _value(first) == _value(second)
+    return first == second or value_of(first) == value_of(second)
 
 
-def _value(arguments: str | bytearray) -> Any:
+def value_of(arguments: str | bytearray) -> Any:
+    """Arguments that are not JSON stand for themselves."""
     try:
         return json.loads(arguments, strict=False)
     except (ValueError, RecursionError):

@@ -55,6 +55,7 @@ class ReplyWriter(ReplyBuffer):
         self._unsent: list[OpenBlock] = []
         self._chunks: list[Chunk] = []
         self._size_taken = 0
+        self._hidden_size = 0
 
     def open(self, block_type: BlockType) -> OpenBlock:
         self._merge_fresh()
@@ -107,6 +108,12 @@ class ReplyWriter(ReplyBuffer):
             whole = Text(text) if block.type == "text" else Reasoning(text)
         del self._open[block.index]
         self._chunks.append(BlockEnd(block.index, whole))
+
+    def count_hidden(self, size: int, what: str = "The reply") -> None:
+        """Bound what a decoder keeps outside the blocks, such as signatures."""
+        self._hidden_size += size
+        if self._hidden_size > limits.REPLY_BYTES:
+            raise over_limit(what, limits.REPLY_BYTES)
 
     def end(self, kind: FinishKind, replay_state: dict[str, Any] | None = None) -> None:
         """End a reply that did not fail."""

@@ -108,9 +108,9 @@ def test_waits(body, headers, wait):
 
 
 def test_errors_with_no_status():
-    assert provider_errors.from_event({"type": "overloaded_error", "message": "Busy"}, []).code == "SERVER"
-    assert provider_errors.from_event({"type": "invalid_request_error"}, []).code == "INVALID_REQUEST"
-    failure = provider_errors.from_message('429 {"error": {"code": "insufficient_quota", "message": "Pay"}}', None)
+    assert provider_errors.from_error({"type": "overloaded_error", "message": "Busy"}, []).code == "SERVER"
+    assert provider_errors.from_error({"type": "invalid_request_error"}, []).code == "INVALID_REQUEST"
+    failure = provider_errors.from_error('429 {"error": {"code": "insufficient_quota", "message": "Pay"}}', [])
     assert (failure.code, failure.message.endswith("Pay")) == ("QUOTA", True)
 
 
@@ -128,7 +128,7 @@ scalars = st.none() | st.integers() | st.text() | st.sampled_from(['{"error"', "
 
 @given(st.recursive(scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(names, inner, max_size=3)))
 def test_an_error_of_any_shape_gives_a_failure_that_can_be_sent(stated):
-    for failure in (provider_errors.from_event(stated, [KEY]), failure_of(400, json.dumps(stated))):
+    for failure in (provider_errors.from_error(stated, [KEY]), failure_of(400, json.dumps(stated))):
         assert json.loads(encode(failure))["message"].isprintable()
 
 

@@ -13,9 +13,8 @@ from provider_bridge.apis import provider_errors
 from provider_bridge.apis.anthropic.usage import report_usage
 from provider_bridge.apis.lenient import QUICK_ERRORS, lenient_decoder
 from provider_bridge.apis.sse import EventReader, payload_of
-from provider_bridge.protocol import limits
 from provider_bridge.protocol.chunks import BlockType
-from provider_bridge.protocol.failures import CallFailed, explained, failed, over_limit
+from provider_bridge.protocol.failures import CallFailed, explained, failed
 from provider_bridge.protocol.reply_writer import OpenBlock, ReplyWriter
 
 _NATURAL_ENDS = ("end_turn", "tool_use", "stop_sequence", "stop", "tool_calls")
@@ -87,7 +86,6 @@ class MessagesDecoder:
         self._by_index: dict[int | None, _Block] = {}
         self._stop_reason = ""
         self._usage: dict[str, Any] = {}
-        self._hidden_size = 0
 
     @property
     def has_finish_reason(self) -> bool:
@@ -128,7 +126,7 @@ class MessagesDecoder:
             report_usage(self._reply, self._usage, stated)
         if event.error or event.type == "error":
             error = {"error": event.error, "message": event.message if isinstance(event.message, str) else None}
-            failure = provider_errors.from_event(error, self._reply.secrets)
+            failure = provider_errors.from_error(error, self._reply.secrets)
             if "overloaded_error" in str(event.error):  # callers wait longer for this than for other errors
                 failure.status = _OVERLOADED
             raise CallFailed(failure)
@@ -148,7 +146,7 @@ class MessagesDecoder:
     def _start(self, index: int | None, stated: _Part) -> _Block:
         block = self._by_index[index] = _Block(stated)
         self._blocks.append(block)
-        self._count_hidden(len(repr(stated)))
+        self._reply.count_hidden(len(repr(stated)))
         if stated.type == "tool_use":
             block.written = self._reply.open("tool-call")
             block.written.name = stated.name or ""
@@ -162,7 +160,7 @@ class MessagesDecoder:
             self._append(self._block(index, "thinking"), "reasoning", delta.thinking)
         if delta.signature:
             self._block(index, "thinking").signature.append(delta.signature)
-            self._count_hidden(len(delta.signature))
+            self._reply.count_hidden(len(delta.signature))
         if delta.text:
             self._append(self._block(index, "text"), "text", delta.text)
         if delta.partial_json:
@@ -184,11 +182,6 @@ class MessagesDecoder:
     def _append(self, block: _Block, block_type: BlockType, text: str) -> None:
         block.written = block.written or self._reply.open(block_type)
         self._reply.append(block.written, text)
-
-    def _count_hidden(self, size: int) -> None:
-        self._hidden_size += size
-        if self._hidden_size > limits.REPLY_BYTES:
-            raise over_limit("The reply", limits.REPLY_BYTES)
 
     def _finish(self) -> None:
         reason = self._stop_reason or "end_turn"

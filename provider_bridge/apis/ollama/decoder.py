@@ -82,7 +82,7 @@ class OllamaDecoder:
                 events = _decode_leniently(line)
             for event in events:
                 if event.error:
-                    raise CallFailed(provider_errors.from_event(event.error, self._reply.secrets))
+                    raise CallFailed(provider_errors.from_error(event.error, self._reply.secrets))
                 if event.message:
                     self._write(event.message)
                 if event.done:

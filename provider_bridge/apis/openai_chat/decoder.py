@@ -20,9 +20,8 @@ from provider_bridge.apis.openai_chat.types import (
 )
 from provider_bridge.apis.sse import EventReader, payload_of
 from provider_bridge.apis.think_tags import Piece, ThinkTags
-from provider_bridge.protocol import limits
 from provider_bridge.protocol.chunks import BlockType, FinishKind
-from provider_bridge.protocol.failures import CallFailed, explained, over_limit
+from provider_bridge.protocol.failures import CallFailed, explained
 from provider_bridge.protocol.redaction import without_secrets
 from provider_bridge.protocol.reply_writer import OpenBlock, ReplyWriter
 
@@ -46,7 +45,6 @@ class ChatDecoder:
         self._reasoning: OpenBlock | None = None
         self._think_tags = ThinkTags()
         self._details: list[dict[str, Any]] = []
-        self._details_size = 0
         self._finish_reason = ""
         self._usage: dict[str, Any] = {}
         self._usage_is_new = False
@@ -108,16 +106,14 @@ class ChatDecoder:
         self._count(event.usage or (isinstance(event.x_groq, dict) and event.x_groq.get("usage")))
         if event.error or (isinstance(event.message, str) and event.choices is None):
             error = {"error": event.error, "message": event.message, "code": event.code}
-            raise CallFailed(provider_errors.from_event(error, self._reply.secrets))
+            raise CallFailed(provider_errors.from_error(error, self._reply.secrets))
 
     def _read_rest(self, delta: Delta) -> None:
         if delta.refusal and not delta.content:
             self._write("text", delta.refusal)
         if isinstance(details := delta.reasoning_details, list):
             self._details += [detail for detail in details if isinstance(detail, dict)]
-            self._details_size += len(repr(details))
-            if self._details_size > limits.REPLY_BYTES:
-                raise over_limit("The reply's reasoning", limits.REPLY_BYTES)
+            self._reply.count_hidden(len(repr(details)), "The reply's reasoning")
         if delta.tool_calls or delta.function_call:
             self._append(self._think_tags.flush())
             for fragment in delta.tool_calls or [CallFragment(function=delta.function_call)]:
@@ -150,7 +146,7 @@ class ChatDecoder:
     def _conclude(self, choice: Choice) -> None:
         self._count(choice.usage)
         if choice.error:
-            raise CallFailed(provider_errors.from_event(choice.error, self._reply.secrets))
+            raise CallFailed(provider_errors.from_error(choice.error, self._reply.secrets))
         if message := choice.message:  # it repeats whatever has come as deltas
             self._append(self._think_tags.flush())
             for index, fragment in enumerate(message.tool_calls or ()):

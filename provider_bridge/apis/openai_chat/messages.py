@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from provider_bridge.apis import replay
 from provider_bridge.apis.conversation import data_url
 from provider_bridge.apis.history import fitting_call_id, marked_as_system
 from provider_bridge.apis.openai_chat.options import ChatCompat
@@ -33,11 +34,8 @@ class _Replayed(msgspec.Struct, rename="camel"):
     reasoning_details: list[msgspec.Raw] = []  # OpenRouter's
 
 
-class _ReplayState(msgspec.Struct):
-    response: _Replayed
-
-
 _NOTHING_REPLAYED = _Replayed()
+_STATE = msgspec.json.Decoder(replay.State[_Replayed])
 
 
 def message_slices(request: RawRequest, compat: ChatCompat) -> Iterator[list[Fields]]:
@@ -130,7 +128,7 @@ class _Writer:
         if type(source) is not FromModel or not source.replay_state or source.provider != self._request.provider:
             return _NOTHING_REPLAYED
         try:
-            replayed = msgspec.json.decode(source.replay_state, type=_ReplayState).response
+            replayed = _STATE.decode(source.replay_state).response
         except msgspec.ValidationError:
             return _NOTHING_REPLAYED  # from a time when DSH or another API served this provider
         if source.model != self._request.model:

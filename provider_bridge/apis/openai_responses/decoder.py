@@ -119,4 +119,4 @@ class ResponsesDecoder:
             raise CallFailed(explained("EMPTY_RESPONSE"))
 
     def _failure(self, error: Any) -> CallFailed:
-        return CallFailed(provider_errors.from_event(error, self._reply.secrets))
+        return CallFailed(provider_errors.from_error(error, self._reply.secrets))

@@ -49,7 +49,8 @@ def _items(message: RawMessage, request: RawRequest, compat: ResponsesCompat) ->
         call_id = fitting_call_id(message.source.call_id, ACCEPTED_CALL_IDS)
         return [{"type": "function_call_output", "call_id": call_id, "output": _content(message.content)}]
     if message.role == "assistant":
-        return _reply(message, _replayed(message, request))
+        state = replay.state_of(message, request, _STATE)
+        return _reply(message, state.output if state else [])
     if message.role == "user":
         return [_message("user", _content(message.content))]
     if compat.supports_later_system_messages:
@@ -71,11 +72,6 @@ def _reply(message: RawMessage, replayed: list[Item]) -> list[Item]:
     while replayed[-1].get("type") == "reasoning":  # the output limit cut off what it led to
         replayed.pop()
     return [item | next(fillings.get(str(item.get("type")), iter(())), {}) for item in replayed]
-
-
-def _replayed(message: RawMessage, request: RawRequest) -> list[Item]:
-    state = replay.state_of(message, request, _STATE)
-    return state.output if state else []
 
 
 def _message(role: str, content: Raw | list[Item]) -> Item:

@@ -10,9 +10,7 @@ from typing import Any
 import msgspec
 
 from provider_bridge.apis.openai_responses.types import OutputItem, Part
-from provider_bridge.protocol import limits
 from provider_bridge.protocol.chunks import BlockType
-from provider_bridge.protocol.failures import over_limit
 from provider_bridge.protocol.records import whole_characters
 from provider_bridge.protocol.reply_writer import OpenBlock, ReplyWriter
 
@@ -36,7 +34,6 @@ class Output:
         self._reply = reply
         self.items: list[Item] = []
         self._by_key: dict[tuple[str, str | int | None], Item] = {}
-        self._size = 0
 
     def find(self, kind: str, item_id: str | None, index: int | None, call_id: str | None = None) -> Item:
         """The item that an event is about, which is new if nothing fits."""
@@ -49,7 +46,7 @@ class Output:
         return item
 
     def add(self, kind: str, index: int | None) -> Item:
-        self._count(_ITEM_BYTES)
+        self._reply.count_hidden(_ITEM_BYTES)
         self.items.append(item := Item(kind))
         self._by_key[kind, index] = self._by_key[kind, None] = item
         return item
@@ -60,7 +57,7 @@ class Output:
 
     def describe(self, item: Item, stated: OutputItem) -> None:
         """Take in all but its text."""
-        self._count(len(stated.encrypted_content or ""))
+        self._reply.count_hidden(len(stated.encrypted_content or ""))
         for name in stated.__struct_fields__:
             if value := getattr(stated, name):
                 setattr(item.stated, name, value)
@@ -116,11 +113,6 @@ class Output:
                 kept = _fields(item.stated, *fields, "summary", "content", "encrypted_content", "signature", "format")
                 output.append({"summary": [], **kept})
         return {"response": {"output": output}}
-
-    def _count(self, size: int) -> None:
-        self._size += size
-        if self._size > limits.REPLY_BYTES:
-            raise over_limit("The reply", limits.REPLY_BYTES)
 
 
 def _fields(stated: OutputItem, *names: str) -> dict[str, Any]:

@@ -4,7 +4,6 @@ A namespace becomes a prefix. A custom tool, which takes free text, becomes a fu
 """
 
 import hashlib
-import json
 import re
 from typing import Literal, NamedTuple
 
@@ -14,6 +13,7 @@ from msgspec import Raw
 from provider_bridge.apis.conversation import function_tool
 from provider_bridge.apis.incoming import NULL, IncomingRequest, cannot_honour
 from provider_bridge.protocol import limits
+from provider_bridge.protocol.arguments import value_of
 from provider_bridge.protocol.parsing import invalid_at
 from provider_bridge.protocol.records import Name, encode, whole_characters
 from provider_bridge.protocol.requests import NamedTool, Tool
@@ -132,10 +132,7 @@ def custom_arguments(text: Raw) -> Raw:
 
 def custom_input(arguments: str) -> str:
     """The way back. A model may give the one argument another name, or write the text with no JSON around it."""
-    try:
-        value = json.loads(arguments, strict=False)
-    except (ValueError, RecursionError):
-        return arguments
+    value = value_of(arguments)
     if isinstance(value, dict):
         value = next(iter(value.values())) if len(value) == 1 else value.get("input")
     return whole_characters(value) if isinstance(value, str) else arguments

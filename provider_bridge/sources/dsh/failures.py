@@ -39,4 +39,4 @@ def _with_message(code: str, message: str, status: int | None) -> Failure:
     is_reliable = code not in _UNCLASSIFIED and (code in _TRUSTED or not status)
     if (code, status) == ("CONTEXT_WINDOW_EXCEEDED", 429):  # pi-ai goes by words such as "too many tokens" alone
         is_reliable = False
-    return provider_errors.from_message(message, status, code if is_reliable else None)
+    return provider_errors.from_error(message, (), status, code if is_reliable else None)  # the plugin masked keys
