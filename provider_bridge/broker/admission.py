@@ -58,36 +58,32 @@ class Lease:
 
     def __init__(self, memory: MemoryLimit) -> None:
         self._memory = memory
-        self._size = 0
+        self.request_bytes = 0
         self._backlog = 0
         self._provider: str | None = None
 
-    @property
-    def request_bytes(self) -> int:
-        return self._size
-
     def cover(self, size: int) -> None:
-        held = self._memory.held - self._size + size
+        held = self._memory.held - self.request_bytes + size
         if held > limits.HELD_REQUEST_BYTES and size > _ALWAYS_ADMITTED_BYTES:
             self.cover(0)
             limit = limits.HELD_REQUEST_BYTES // limits.MIB
             raise busy(f"The requests held at once are over the limit of {limit} MiB.")
-        self._memory.held, self._size = held, size
+        self._memory.held, self.request_bytes = held, size
 
     def charge_to(self, provider: str) -> None:
         share = int(limits.HELD_REQUEST_BYTES * _ONE_PROVIDERS_SHARE)
-        if self._memory.held_for[provider] + self._size > share and self._size > _ALWAYS_ADMITTED_BYTES:
+        if self._memory.held_for[provider] + self.request_bytes > share and self.request_bytes > _ALWAYS_ADMITTED_BYTES:
             raise busy(f"The requests held for this provider are over the limit of {share // limits.MIB} MiB.")
         self._provider = provider
-        self._memory.held_for[provider] += self._size
+        self._memory.held_for[provider] += self.request_bytes
 
     def release_request(self) -> None:
         if self._memory.held > _LARGE_BYTES:
             self._memory.on_large_release()
-        self._memory.held -= self._size
+        self._memory.held -= self.request_bytes
         if self._provider:
-            self._memory.held_for[self._provider] -= self._size
-        self._size = 0
+            self._memory.held_for[self._provider] -= self.request_bytes
+        self.request_bytes = 0
 
     def cover_backlog(self, size: int) -> bool:
         """Count the part of the reply that the caller has yet to read. False past a limit."""
@@ -99,6 +95,6 @@ class Lease:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._size:
+        if self.request_bytes:
             self.release_request()
         self._memory.backlog -= self._backlog

@@ -151,7 +151,7 @@ class Call:
                 if self._finish or self._caller.has_closed():
                     raise Disconnected
                 self._begin(ledger)
-                await self._upstream.start(self)
+                await self._upstream.start(self.feed)
                 while not self._finish:
                     await (self._catch_up() if self._caller.backlog else self._parked.park())
             finally:
@@ -222,17 +222,13 @@ class Call:
 
     def _account(self, ledger: Ledger) -> None:
         finish = self._finish or Finish.failed(explained(STREAM_FAILED))
-        outcome: Outcome = "succeeded"
-        code = None
-        reply = self._delivery.reply
+        failure, reply = finish.reason.failure, self._delivery.reply
+        outcome: Outcome = "failed" if failure else "succeeded"
         if finish is _CALLER_LEFT:
-            outcome = "succeeded" if reply and reply.is_complete else "cancelled"
-        elif failure := finish.reason.failure:
-            outcome, code = "failed", failure.code
+            outcome, failure = "succeeded" if reply and reply.is_complete else "cancelled", None
+        elif self._entry:  # a route may lack an operation that generates nothing
+            self.provider.record(failure)
         usage = reply.usage if reply else None
-        if finish is not _CALLER_LEFT and self._entry:  # a route may lack an operation that generates nothing
-            self.provider.record(finish.reason.failure)
-        failure = finish.reason.failure if code else None
         if self._entry:
             result = Result(outcome, failure, self._first_token, usage)
             if reply:
@@ -241,7 +237,8 @@ class Call:
             ledger.end(self._entry, result)
         milliseconds = (self._now() - self._began) * 1000
         tokens = f", {usage.output_tokens} tokens out" if usage and usage.output_tokens is not None else ""
-        journal.info(f"call {self._label} {outcome}{f' with {code}' if code else ''} in {milliseconds:.0f} ms{tokens}")
+        cause = f" with {failure.code}" if failure else ""
+        journal.info(f"call {self._label} {outcome}{cause} in {milliseconds:.0f} ms{tokens}")
 
     @property
     def _label(self) -> str:

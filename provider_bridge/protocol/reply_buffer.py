@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 
-from provider_bridge.protocol.chunks import Finish, Reason, Usage
+from provider_bridge.protocol.chunks import Finish, Usage
 
 
 class ReplyBuffer:  # not an ABC, which would slow down each isinstance
@@ -27,9 +27,6 @@ class ReplyBuffer:  # not an ABC, which would slow down each isinstance
 
     def report_usage(self, usage: Usage | None) -> None:
         self.usage = usage or self.usage
-
-    def fail(self, reason: Reason) -> None:
-        self.finish = Finish(reason)
 
     @abstractmethod
     def backlog(self) -> int:

@@ -43,6 +43,9 @@ class _Block:
     def has_whole_arguments(self) -> bool:
         return self.type == "tool-call" and self._end.is_reached(self.sent)
 
+    def can_make_way(self) -> bool:
+        return self.type != "tool-call" or self.has_whole_arguments()
+
     def holding(self, text: str) -> ReplyBlock:
         if self.type == "tool-call":
             return ToolCall(self.call_id, self.name, text)
@@ -111,7 +114,7 @@ class Sequence:
             block, following = self._open, next(iter(self._waiting), None)
             is_ready = following and following.unsent and (following.name or following.type != "tool-call")
             if block:
-                if block not in self._ended and not (is_ready and _can_make_way(block)):
+                if block not in self._ended and not (is_ready and block.can_make_way()):
                     return
                 yield self._close(block, is_complete=True)
             if not (following and is_ready):
@@ -125,7 +128,3 @@ class Sequence:
     def _close(self, block: _Block, is_complete: bool) -> bytes:
         self._open, block.is_closed = None, block.type == "tool-call"
         return self._encoder.close_block(block.holding(block.sent.decode()), is_complete)
-
-
-def _can_make_way(block: _Block) -> bool:
-    return block.type != "tool-call" or block.has_whole_arguments()

@@ -46,9 +46,6 @@ class _ApiResponder(ABC):
         self._reply = reply
         return b""
 
-    @abstractmethod
-    def flush(self) -> bytes: ...
-
     def keep_alive(self) -> bytes:
         return b""
 

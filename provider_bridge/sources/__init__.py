@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Protocol
 
 from provider_bridge.apis.relay import Relay
@@ -13,12 +13,8 @@ from provider_bridge.protocol.health import Problem, Service
 from provider_bridge.protocol.reply_buffer import ReplyBuffer
 from provider_bridge.protocol.requests import RawRequest
 
-
-class Sink(Protocol):
-    """The broker's end of a running call."""
-
-    def feed(self, data: bytes) -> None:
-        """Have the upstream stream decode `data`, and send the caller what that adds to the reply."""
+# The broker's end of a running call. It has the stream decode the bytes, and sends the caller what they add.
+Feed = Callable[[bytes], None]
 
 
 class UpstreamStream(Protocol):
@@ -27,8 +23,8 @@ class UpstreamStream(Protocol):
     @property
     def reply(self) -> ReplyBuffer: ...
 
-    async def start(self, sink: Sink) -> None:
-        """Send the request, and from then on feed `sink` whatever arrives."""
+    async def start(self, feed: Feed) -> None:
+        """Send the request, and from then on give `feed` whatever arrives."""
 
     def decode(self, data: bytes) -> None:
         """Write what arrived to the reply. An exception fails the call."""
@@ -80,9 +76,9 @@ class Provider(ABC):
         """False while it may have models that are not known here."""
         return True
 
-    @abstractmethod
     def problem(self) -> Problem | None:
         """What health should say is wrong."""
+        return None
 
 
 class Source(Protocol):

@@ -9,7 +9,7 @@ from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.health import Service
 from provider_bridge.protocol.reply_writer import ReplyWriter
 from provider_bridge.protocol.requests import RawRequest, text_of
-from provider_bridge.sources import Provider, Sink, UpstreamStream
+from provider_bridge.sources import Feed, Provider, UpstreamStream
 
 MODEL = Model("demo", "echo", "Echo (repeats the prompt; not a language model)", "Demo")
 
@@ -30,9 +30,6 @@ class Echo(Provider):
     def services(self) -> list[Service]:
         return []
 
-    def problem(self) -> None:
-        return None
-
     async def prepare(self, request: RawRequest) -> UpstreamStream:
         prompt = msgspec.json.decode(text_of(request.messages[-1].content), type=str)
         return _Echoing(f"[echo] {prompt}", self._nursery)
@@ -46,15 +43,15 @@ class _Echoing:
         self._nursery = nursery
         self._scope = trio.CancelScope()
 
-    async def start(self, sink: Sink) -> None:
-        self._nursery.start_soon(self._speak, sink)
+    async def start(self, feed: Feed) -> None:
+        self._nursery.start_soon(self._speak, feed)
 
-    async def _speak(self, sink: Sink) -> None:
+    async def _speak(self, feed: Feed) -> None:
         with self._scope:
             for word in self._words:
-                sink.feed(word.encode())
+                feed(word.encode())
                 await trio.sleep(_WORD_SECONDS)
-            sink.feed(b"")
+            feed(b"")
 
     def decode(self, data: bytes) -> None:
         if data:

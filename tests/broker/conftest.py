@@ -31,8 +31,8 @@ class Upstream:
         self.reply = ReplyWriter()
         self._block = self.reply.open("text")
 
-    async def start(self, sink):
-        self._sink = sink
+    async def start(self, feed):
+        self._feed = feed
 
     def decode(self, data):
         if data:
@@ -51,7 +51,7 @@ class Upstream:
 
     async def say(self, *words):
         for word in words:
-            self._sink.feed(word.encode())
+            self._feed(word.encode())
         await trio.testing.wait_all_tasks_blocked()
 
     async def finish(self, usage=None):

@@ -47,7 +47,7 @@ async def look_up(transport: Transport, endpoint: Endpoint, lookup: apis.Lookup[
                 transfer = Transfer(
                     transport, endpoint.url(request.path), endpoint.headers(request.headers), request.body
                 )
-                body = await _get(transfer, endpoint.secrets())
+                body = await _get(transfer, endpoint.secrets)
             except CallFailed as error:
                 request = lookup.throw(error)
             else:
@@ -56,7 +56,7 @@ async def look_up(transport: Transport, endpoint: Endpoint, lookup: apis.Lookup[
         result: T = end.value
         return result
     except (ValueError, RecursionError):
-        stated = provider_errors.from_document(bytes(body), endpoint.secrets())
+        stated = provider_errors.from_document(bytes(body), endpoint.secrets)
         is_about_key = stated and stated.code in ("AUTH", "QUOTA")  # any other may only mean that there is no list here
         raise CallFailed(stated if stated and is_about_key else explained("MALFORMED_RESPONSE")) from None
 

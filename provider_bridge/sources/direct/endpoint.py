@@ -23,7 +23,7 @@ class Endpoint:
         self.route = route
         self.key = _read_key(route, keys) if route.api_key_env else None
         self._headers = self._header_lines({})
-        self._secrets = self._find_secrets()
+        self.secrets = self._find_secrets()
         self.host = urlsplit(route.base_url).netloc.lower()
 
     def url(self, operation: str) -> str:
@@ -33,10 +33,6 @@ class Endpoint:
 
     def headers(self, for_request: Mapping[str, str]) -> list[bytes]:
         return self._header_lines(for_request) if for_request else self._headers
-
-    def secrets(self) -> list[str]:
-        """What an error must never show. Other headers, such as an app's name, stay readable."""
-        return self._secrets
 
     def _header_lines(self, for_request: Mapping[str, str]) -> list[bytes]:
         api, key_header = apis.outbound(self.route.api), self.route.api_key_header
@@ -50,6 +46,7 @@ class Endpoint:
         return [f"{name}: {value}".encode() for name, value in headers.items()]
 
     def _find_secrets(self) -> list[str]:
+        """What an error must never show. Other headers, such as an app's name, stay readable."""
         named = [*self.route.headers.items(), *parse_qsl(self.route.base_url.partition("?")[2])]
         named += _strings("", self.route.extra_body)
         values = [value for name, value in named if _CREDENTIAL_NAME.search(name) or may_be_key(value)]

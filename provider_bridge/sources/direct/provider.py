@@ -43,12 +43,12 @@ class DirectProvider(Provider):
         api = apis.outbound(self._route.api)
         encoded = await in_turns(api.encode(request, self._route, self._models[request.model]))
         endpoint = self._endpoint
-        reply = ReplyWriter(endpoint.secrets(), encoded.dropped)
+        reply = ReplyWriter(endpoint.secrets, encoded.dropped)
         return DirectStream(self._live.transport, endpoint, encoded, api.decoder(request, reply), reply)
 
     async def prepare_relay(self, relay: Relay) -> UpstreamStream:
         endpoint = self._endpoint
-        encoded = await in_turns(relay.encode(self._route, self._models[relay.model], endpoint.secrets()))
+        encoded = await in_turns(relay.encode(self._route, self._models[relay.model], endpoint.secrets))
         return DirectStream(self._live.transport, endpoint, encoded, relay, relay)
 
     async def check(self) -> None:

@@ -4,7 +4,7 @@ from provider_bridge.apis import Decoder, ProviderRequest, provider_errors
 from provider_bridge.apis.relay import PASSED_HEADERS, Relay
 from provider_bridge.protocol.failures import CallFailed
 from provider_bridge.protocol.reply_buffer import ReplyBuffer
-from provider_bridge.sources import Sink
+from provider_bridge.sources import Feed
 from provider_bridge.sources.direct.curl_options import transport_failure
 from provider_bridge.sources.direct.endpoint import Endpoint
 from provider_bridge.sources.direct.transport import Transfer, Transport
@@ -26,8 +26,8 @@ class DirectStream:
         self._is_accepted = self._may_be_error = False
         self._error_body = b""
 
-    async def start(self, sink: Sink) -> None:
-        self._transfer.start(sink.feed)
+    async def start(self, feed: Feed) -> None:
+        self._transfer.start(feed)
 
     def pause(self) -> None:
         self._transfer.pause()

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from provider_bridge.protocol.chunks import BlockType, Reason, Usage
+from provider_bridge.protocol.chunks import BlockType, Finish, Reason, Usage
 from provider_bridge.protocol.failures import CallFailed, explained
 from provider_bridge.protocol.records import Record
 from provider_bridge.protocol.reply_writer import OpenBlock, ReplyWriter
@@ -100,7 +100,7 @@ class Normalizer:
             self._reply.end(kind, self._replay(replay_state))
         else:
             stated = reason.get("failure") or {"code": str(kind).upper().replace("-", "_")}
-            self._reply.fail(Reason("aborted" if kind == "aborted" else "error", read_failure(stated)))
+            self._reply.finish = Finish(Reason("aborted" if kind == "aborted" else "error", read_failure(stated)))
 
     def _replay(self, state: Any) -> dict[str, Any] | None:
         if not isinstance(state, dict) or state.get("response") is None:

@@ -9,7 +9,7 @@ from provider_bridge.protocol.failures import Refused, failed, over_limit
 from provider_bridge.protocol.reply_writer import ReplyWriter
 from provider_bridge.protocol.requests import RawRequest, in_slices, split_system
 from provider_bridge.protocol.steps import Steps
-from provider_bridge.sources import Sink
+from provider_bridge.sources import Feed
 from provider_bridge.sources.dsh.attachment import Attachment, CallConnection
 from provider_bridge.sources.dsh.normalizer import Normalizer
 from provider_bridge.sources.dsh.replay import restore_blocks
@@ -26,7 +26,7 @@ def call_payload(request: RawRequest, revision: int) -> Steps[bytes]:
 
 
 class DshStream:
-    _sink: Sink
+    _feed: Feed
 
     def __init__(self, dsh: Attachment, call: CallConnection, payload: bytes) -> None:
         self._dsh = dsh
@@ -37,9 +37,9 @@ class DshStream:
         self._frames = frames.FrameReader()
         self._normalizer = Normalizer(self.reply)
 
-    async def start(self, sink: Sink) -> None:
-        self._sink = sink
-        self._call.on_drop = lambda: sink.feed(b"")
+    async def start(self, feed: Feed) -> None:
+        self._feed = feed
+        self._call.on_drop = lambda: feed(b"")
         self._connection.send_both(frames.header(frames.GENERATE, len(self._payload)), self._payload)
         self._payload = b""
         try:
@@ -65,7 +65,7 @@ class DshStream:
 
     def _on_readable(self, _events: int) -> None:
         if (data := self._connection.receive_now()) is not None:
-            self._connection.pump.soon(partial(self._sink.feed, data))
+            self._connection.pump.soon(partial(self._feed, data))
 
     def decode(self, data: bytes) -> None:
         if not data:
