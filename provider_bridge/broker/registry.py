@@ -20,11 +20,11 @@ class Registry:
         # Providers that left are remembered, so that one which comes back unchanged disturbs nothing.
         self._revisions: dict[str, Hashable] = {}
 
-    def update(self, offered: Sequence[Provider]) -> set[str]:
+    def update(self, providers: Sequence[Provider]) -> set[str]:
         """Returns the ids of the providers that changed or left. Of two with one id, the first keeps it."""
         before = self.providers
         self.providers, self._clashes = {}, set()
-        for provider in offered:
+        for provider in providers:
             if self.providers.setdefault(provider.id, provider) is not provider:
                 self._clashes.add(provider.id)
 

@@ -1,4 +1,4 @@
-"""The models on offer."""
+"""The models that the daemon serves."""
 
 from provider_bridge.protocol.records import Name, Record, Size
 

@@ -22,7 +22,9 @@ IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}
 
 
 def start_example(bridge, endpoint):
-    bridge.set_keys(OLLAMA_API_KEY=KEY).document.write_text(OLLAMA.replace("http://127.0.0.1:11434/v1", endpoint.url))
+    bridge.set_keys(OLLAMA_API_KEY=KEY).config_file.write_text(
+        OLLAMA.replace("http://127.0.0.1:11434/v1", endpoint.url)
+    )
     return bridge.start()
 
 

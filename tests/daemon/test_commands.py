@@ -92,7 +92,7 @@ def test_serve_demo(bridge):
 
 def test_demo_with_a_broken_config_file(bridge):
     bridge.configure(trace=[])
-    assert bridge.run("demo", "--config", bridge.document).returncode == 78
+    assert bridge.run("demo", "--config", bridge.config_file).returncode == 78
 
 
 def test_ask_gives_the_cause_of_a_route_that_is_not_served(bridge, endpoint):
@@ -103,13 +103,13 @@ def test_ask_gives_the_cause_of_a_route_that_is_not_served(bridge, endpoint):
 
 
 def test_ask_works_while_the_config_file_is_broken(served, endpoint):
-    served.document.write_text("model:\n\troute: p\n")
+    served.config_file.write_text("model:\n\troute: p\n")
     done = served.run("ask", "tokens=1")
     assert (done.returncode, done.stdout, "a tab" in done.stderr) == (0, " word\n", True)
 
 
 def test_ask_takes_the_daemons_default_while_the_config_file_is_broken(bridge, endpoint):
     routes = {"p": route(endpoint.url), "q": route(endpoint.url, models=[{"id": "n"}])}
-    bridge.configure(routes, model={"route": "q"}).start().document.write_text("model:\n\troute: p\n")
+    bridge.configure(routes, model={"route": "q"}).start().config_file.write_text("model:\n\troute: p\n")
     assert bridge.run("ask", "Hello").returncode == 0
     assert endpoint.requests[0].json["model"] == "n"

@@ -61,11 +61,11 @@ def test_a_fault_is_named_and_its_command_fixes_it(installed, manager, plant, ch
 
 
 def test_a_broken_config_file_hides_only_what_depends_on_it(installed, manager):
-    installed.document.write_text("model:\n\tprovider: none\n")
+    installed.config_file.write_text("model:\n\tprovider: none\n")
     manager.service.process.send_signal(signal.SIGHUP)
     eventually(lambda: "settings" in installed.services())
     report = Report(installed)
-    assert str(installed.document) in report.names("settings", "cordis.config.yml:2")
+    assert str(installed.config_file) in report.names("settings", "cordis.config.yml:2")
     assert report.names("daemon", "the last good settings stay in force", "warning")
     assert len(report.faults) == 1
 
@@ -174,9 +174,9 @@ def test_faults_in_endpoints(bridge, endpoint):
 
 
 def test_a_daemon_that_runs_with_other_settings(served, endpoint):
-    served.document = served.home / "other.yml"
+    served.config_file = served.home / "other.yml"
     served.configure({"q": route(endpoint.url)})
-    assert Report(served, "--config", served.document).names("provider:q", "runs with other settings")
+    assert Report(served, "--config", served.config_file).names("provider:q", "runs with other settings")
 
 
 def test_faults_in_the_bundle(served, dsh):
@@ -208,7 +208,7 @@ def reload(bridge, process):
 
 
 def test_a_config_file_too_broken_to_name_its_socket_is_one_fault(bridge):
-    bridge.configure().document.write_text("nativeProvider:\n\tsocketPath: /s/llm.sock\n")
+    bridge.configure().config_file.write_text("nativeProvider:\n\tsocketPath: /s/llm.sock\n")
     assert [fault["check"] for fault in Report(bridge).faults] == ["settings"]
 
 
@@ -231,7 +231,7 @@ def test_a_broken_key_file_is_one_fault_and_no_fix_opens_the_config_file(install
 
 
 def test_the_services_config_file_has_moved(bridge, manager, endpoint):
-    bridge.document = bridge.home / "lw/cordis.config.yml"
+    bridge.config_file = bridge.home / "lw/cordis.config.yml"
     succeeds(bridge.configure({"p": route(endpoint.url)}).run("install", "--config", "lw/cordis.config.yml"))
     (bridge.home / "lw").rename(bridge.home / "lw2")
     unit = manager.unit_file.read_text()
@@ -276,5 +276,5 @@ def test_the_default_model_must_be_served(served, endpoint):
     routes = {"p": route(endpoint.url)}
     assert Report(served.configure(routes, model={"route": "p", "model": "m"})).names("default", "p/m is served", "ok")
     report = Report(served.configure(routes, model={"route": "p", "model": "mm"}))
-    assert str(served.document) in report.names("default", "Did you mean `route: p` and `model: m`?")
+    assert str(served.config_file) in report.names("default", "Did you mean `route: p` and `model: m`?")
     assert Report(served.configure(routes, model={"route": "the-hosts"})).names("default", "not served", "warning")

@@ -60,7 +60,7 @@ def test_mistakes_that_need_no_call(bridge, endpoint, answering):
     bridge.configure({name: route(f"{endpoint.url}/{name}?tenant=1", apiKeyEnv="P_KEY") for name in names})
     report = Report(bridge.set_keys(P_KEY="made-up-key-of-the-file"))
     for name in ("bare", "lm-studio", "locked"):
-        assert str(bridge.document) in report.names(f"provider:{name}", "baseURL lacks /v1")
+        assert str(bridge.config_file) in report.names(f"provider:{name}", "baseURL lacks /v1")
     assert str(bridge.keys_file) in report.names("provider:gemini", "API key not valid")
     for name in ("local", "ollama"):
         assert report.names(f"provider:{name}", "has not pulled m.") == "ollama pull m"
@@ -91,7 +91,7 @@ def test_call_makes_one_tiny_call_a_provider_and_settles_what_the_list_left_open
 
     report = Report(bridge, "--call")
     assert str(bridge.keys_file) in report.names("provider:any-key", "API key not valid")
-    assert str(bridge.document) in report.names("provider:typo", "model 'm' not found")
+    assert str(bridge.config_file) in report.names("provider:typo", "model 'm' not found")
     assert report.names("provider:two", "default answered a call", "ok")
     assert [found["check"] for found in report.findings if found["mend"]] == ["provider:any-key", "provider:typo"]
     assert sorted(call.target.split("/")[2] for call in calls(endpoint)) == sorted(names)

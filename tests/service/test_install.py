@@ -51,7 +51,7 @@ def test_from_nothing_to_a_call_through_dsh_and_back_to_nothing(bridge, manager,
     succeeds(bridge.run("uninstall"))
     assert PACKAGE not in manifest(dsh)
     assert not any(map(os.path.lexists, (manager.unit_file, manager.link, bridge.socket)))
-    assert bridge.document.exists()
+    assert bridge.config_file.exists()
     assert "kept" in bridge.keys_file.read_text()
     assert FLASH in succeeds(bridge.run("usage", "--json"))
     assert "No service is installed" in succeeds(bridge.run("uninstall"))
@@ -80,7 +80,7 @@ def test_a_dry_run_changes_nothing(bridge, manager, dsh):
 
 
 def test_an_upgrade_keeps_the_options_until_others_are_given(bridge, manager, endpoint):
-    bridge.document = bridge.home / "shared.yml"
+    bridge.config_file = bridge.home / "shared.yml"
     bridge.configure({"p": route(endpoint.url)})
     elsewhere = f"{bridge.home}/run/llm.sock"
     succeeds(bridge.run("install", "--config", "shared.yml", "--socket", elsewhere))
@@ -197,7 +197,7 @@ def test_it_will_not_start_a_service_that_would_call_another_endpoint(bridge, ma
     assert "hunter2" not in done.stdout + done.stderr
     assert not manager.unit_file.exists()
 
-    private_file = bridge.document.with_name("service.env")
+    private_file = bridge.config_file.with_name("service.env")
     private_file.touch(0o600)
     private_file.write_text(f"LIBRE_CORDIS_BASE_URL={bridge.env['LIBRE_CORDIS_BASE_URL']}\n")
     succeeds(bridge.run("install"))
@@ -247,9 +247,9 @@ def test_bad_input_changes_nothing(bridge, manager, arguments, cause):
 
 
 def test_commands_that_read_another_config_file_than_the_service_say_so(bridge, manager, endpoint):
-    bridge.document = bridge.home / "shared.yml"
+    bridge.config_file = bridge.home / "shared.yml"
     bridge.configure({name: route(endpoint.url) for name in "pq"}, model={"route": "p"})
     succeeds(bridge.run("install", "--config", "shared.yml"))
     for command in (["usage", "--reprice"], ["ask", "Hello"], ["config"], ["init"]):
-        assert f"pass --config {bridge.document}" in bridge.run(*command).stderr
+        assert f"pass --config {bridge.config_file}" in bridge.run(*command).stderr
         assert "The service reads" not in bridge.run(*command, "--config", "shared.yml").stderr

@@ -105,7 +105,7 @@ def odd_unit(bridge, endpoint):
     """Python, the config file, the socket and every home are under a name full of systemd's special characters."""
     odd = bridge.home / ODD
     release = Release(bridge, f"{ODD}/venv")
-    bridge.document = odd / "settings.yml"
+    bridge.config_file = odd / "settings.yml"
     bridge.keys_file = odd / "config/provider-bridge/keys.env"
     bridge.configure({"p": route(endpoint.url, apiKeyEnv="P_KEY")}).set_keys(P_KEY="from-the-odd-file")
     bridge.env |= {"XDG_CONFIG_HOME": f"{odd}/config", "XDG_STATE_HOME": f"{odd}/state", "DSH_HOME": f"{odd}/dsh"}
@@ -151,7 +151,7 @@ def test_it_carries_overrides_but_nothing_that_may_be_secret(bridge, endpoint):
         "https_proxy": f"http://me:{SECRET}@127.0.0.1:3128",
         "DEEPSEEK_BASE_URL": f"{endpoint.url}?key={SECRET}",
         "SSL_CERT_FILE": "ca.pem",
-        "LIBRE_CORDIS_SETTINGS": str(bridge.document.rename(bridge.home / "shared.yml")),
+        "LIBRE_CORDIS_SETTINGS": str(bridge.config_file.rename(bridge.home / "shared.yml")),
         "LIBRE_DSH_PROVIDER_SOCKET": f"{bridge.home}/run/llm.sock",
     }
     done = bridge.run("unit")

@@ -12,14 +12,14 @@ from provider_bridge.settings.load import load_settings
 def environ(bridge):
     """This process lives in the scratch home, with none of the developer's variables."""
     with mock.patch.dict(os.environ, bridge.env, clear=True):
-        bridge.document.parent.mkdir(parents=True)
+        bridge.config_file.parent.mkdir(parents=True)
         yield os.environ
 
 
 @pytest.fixture
 def load(bridge):
     def load(text):
-        bridge.document.write_bytes(text if isinstance(text, bytes) else text.encode())
+        bridge.config_file.write_bytes(text if isinstance(text, bytes) else text.encode())
         return load_settings(None, None)
 
     return load

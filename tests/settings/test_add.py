@@ -37,7 +37,7 @@ def add(*arguments, key=KEY):
 
 
 def files(bridge):
-    return {path.name: path.read_bytes() for path in bridge.document.parent.iterdir()}
+    return {path.name: path.read_bytes() for path in bridge.config_file.parent.iterdir()}
 
 
 def keys_sent(endpoint):
@@ -50,7 +50,7 @@ def test_from_nothing_to_an_answer(bridge, endpoint, cli):
     start, attempt = added.stdout.splitlines()[-2:]
     assert start == "Start the daemon: provider-bridge serve"
     assert (Keys().get("GROQ_API_KEY"), bridge.keys_file.stat().st_mode & 0o777) == (KEY, 0o600)
-    assert KEY not in bridge.document.read_text()
+    assert KEY not in bridge.config_file.read_text()
     bridge.start()
     assert cli(*shlex.split(attempt)[2:]).stdout == " word word word\n"
     assert keys_sent(endpoint) == {f"Bearer {KEY}"}
@@ -61,11 +61,11 @@ def test_with_no_name_it_lists_the_names():
 
 
 def test_a_running_daemon_follows_at_once(served, endpoint, cli):
-    before = served.document.read_text()
+    before = served.config_file.read_text()
     assert "Start the daemon" not in add("vllm", key="not read").output
     assert served.model_ids() == ["p/m", "vllm/m", "vllm/found"]
     assert cli("remove", "vllm").exit_code == 0
-    assert (served.model_ids(), served.document.read_text(), keys_sent(endpoint)) == (["p/m"], before, {None})
+    assert (served.model_ids(), served.config_file.read_text(), keys_sent(endpoint)) == (["p/m"], before, {None})
 
 
 @pytest.mark.parametrize("name", PRESETS)
@@ -104,17 +104,17 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 @pytest.mark.parametrize("key", [KEY, "a#b'c\\d$e\"f"])
 def test_remove_undoes_add_to_the_byte(bridge, cli, form, key):
-    bridge.set_keys(MINE="mine # keep").document.write_bytes(SAVED[form].encode())
+    bridge.set_keys(MINE="mine # keep").config_file.write_bytes(SAVED[form].encode())
     before = files(bridge)
     assert add("deepseek", key=key).exit_code == 0
-    assert (Keys().get("DEEPSEEK_API_KEY"), bridge.document.read_text().count("#")) == (key, SAVED[form].count("#"))
+    assert (Keys().get("DEEPSEEK_API_KEY"), bridge.config_file.read_text().count("#")) == (key, SAVED[form].count("#"))
     assert load_settings(None, None).routes["deepseek"].compat.thinking_format == "deepseek"
     assert cli("remove", "deepseek").exit_code == 0
     assert files(bridge) == before
 
 
 def test_remove_leaves_a_key_that_is_not_its_own(bridge, cli):
-    bridge.set_keys(K="mine").document.write_text(with_route("apiKeyEnv: K") + "  route: p\n")
+    bridge.set_keys(K="mine").config_file.write_text(with_route("apiKeyEnv: K") + "  route: p\n")
     removed = cli("remove", "p")
     assert ("Left K" in removed.stdout, "model.route still names p" in removed.stderr) == (True, True)
     assert (Keys().get("K"), load_settings(None, None).routes) == ("mine", {})
@@ -140,7 +140,7 @@ def test_remove_leaves_a_key_that_is_not_its_own(bridge, cli):
 )
 def test_a_failure_names_its_cause_and_changes_nothing(bridge, endpoint, arguments, key, status, cause):
     endpoint.respond = lambda exchange: exchange.reply(status, {"data": [], "error": f"you sent {exchange.headers}"})
-    bridge.set_keys(MINE="mine").document.write_text(OLLAMA)
+    bridge.set_keys(MINE="mine").config_file.write_text(OLLAMA)
     before = files(bridge)
     failed = add(*arguments, key=key)
     assert (bool(failed.exit_code), files(bridge), KEY in failed.output) == (True, before, False)
@@ -155,12 +155,12 @@ def test_a_config_file_that_cannot_be_written_takes_the_key_back(bridge):
 
 def test_an_edit_made_in_the_meantime_is_not_lost(bridge, endpoint):
     def respond(exchange):
-        bridge.document.write_text("trace: true\n")
+        bridge.config_file.write_text("trace: true\n")
         return exchange.reply(200, {"data": []})
 
     endpoint.respond = respond
     assert "in the meantime" in add("groq").stderr
-    assert files(bridge) == {bridge.document.name: b"trace: true\n"}
+    assert files(bridge) == {bridge.config_file.name: b"trace: true\n"}
 
 
 def test_a_vendors_key_in_the_environment_goes_to_that_vendor_alone(bridge, endpoint, environ):
@@ -177,7 +177,7 @@ def test_a_vendors_key_in_the_environment_goes_to_that_vendor_alone(bridge, endp
 
 @pytest.mark.parametrize("saved", [{}, {"GROQ_API_KEY": "a-gateways-key"}])
 def test_a_variable_that_another_host_uses_is_neither_sent_nor_replaced(bridge, endpoint, saved):
-    bridge.set_keys(**saved).document.write_text(with_route("apiKeyEnv: GROQ_API_KEY"))
+    bridge.set_keys(**saved).config_file.write_text(with_route("apiKeyEnv: GROQ_API_KEY"))
     assert "No key was given" in add("groq", key="").stderr
     assert "GROQ_2_API_KEY" in add("groq").stdout
     assert (Keys().get("GROQ_API_KEY"), keys_sent(endpoint)) == (saved.get("GROQ_API_KEY"), {f"Bearer {KEY}"})
@@ -190,7 +190,7 @@ def test_a_proxys_key_is_not_saved_under_the_vendors_variable():
 
 @pytest.mark.parametrize("setting", ["apiKeyEnv: OPENAI_API_KEY", "baseUrl: 'http://127.0.0.1:9'", "provider: none"])
 def test_settings_that_would_change_the_new_route(bridge, endpoint, setting):
-    bridge.set_keys(OPENAI_API_KEY=KEY).document.write_text(f"model: {{route: vllm, {setting}}}")
+    bridge.set_keys(OPENAI_API_KEY=KEY).config_file.write_text(f"model: {{route: vllm, {setting}}}")
     assert f"model.{setting.partition(':')[0]}" in add("vllm").stderr
     assert not endpoint.requests
 

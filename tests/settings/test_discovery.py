@@ -148,9 +148,9 @@ def test_ask_completes_a_name_only_when_every_list_is_known(bridge, endpoint, cl
 
 
 def test_ask_names_a_rejected_edit(served, cli):
-    served.document.write_text("model:\n\tproviders: {new: {}}\n")
+    served.config_file.write_text("model:\n\tproviders: {new: {}}\n")
     served.client.reload()
-    assert f"settings: {served.document}:2: a tab" in cli("ask", "-m", "new/m", "Hello").stderr
+    assert f"settings: {served.config_file}:2: a tab" in cli("ask", "-m", "new/m", "Hello").stderr
 
 
 def test_a_key_that_is_refused_with_status_200_is_named(bridge, endpoint):

@@ -70,15 +70,15 @@ def test_a_rotated_key(daemon, endpoint):
 def test_half_written_and_broken_files_cancel_nothing(daemon, endpoint, routes):
     before, keys = instance(daemon), daemon.keys_file.read_text()
     _response, running = start_call(daemon, endpoint, "p")
-    daemon.document.write_text("")
+    daemon.config_file.write_text("")
     daemon.keys_file.write_text(keys[:10])
     time.sleep(0.7)
     daemon.host.generate("tokens=1")
     assert endpoint.requests[-1].headers["authorization"] == "Bearer first-key-of-p"
 
     daemon.keys_file.write_text(keys)
-    daemon.document.write_text("model:\n\tproviders: {}\n")
-    assert f"{daemon.document}:2: a tab" in eventually(lambda: daemon.services().get("settings")).detail
+    daemon.config_file.write_text("model:\n\tproviders: {}\n")
+    assert f"{daemon.config_file}:2: a tab" in eventually(lambda: daemon.services().get("settings")).detail
     assert daemon.client.health().ready
 
     daemon.configure(routes).process.send_signal(signal.SIGHUP)
@@ -124,14 +124,14 @@ def test_a_mistake_in_a_route_ends_no_call(daemon, endpoint, routes):
 
 
 def test_the_switch_works_while_the_config_file_is_broken(daemon, cli):
-    daemon.document.write_text("model:\n\tproviders: {}\n")
+    daemon.config_file.write_text("model:\n\tproviders: {}\n")
     for command, enabled in (("disable", False), ("enable", True)):
         result = cli(command)
         assert (result.exit_code, "a tab" in result.stderr, daemon.client.health().enabled) == (0, True, enabled)
 
 
 def test_a_pin_in_the_last_good_config_file(bridge, cli):
-    bridge.configure(features={"enabled": True}).start().document.write_text("\t:")
+    bridge.configure(features={"enabled": True}).start().config_file.write_text("\t:")
     assert "did not follow" in cli("disable").stderr
     assert not (bridge.state / "disabled").exists()
 
@@ -139,7 +139,7 @@ def test_a_pin_in_the_last_good_config_file(bridge, cli):
 def test_the_ollama_starter_serves_the_name_in_the_manual(bridge, endpoint, cli):
     endpoint.respond = partial(ollama.respond, models={"llama3.2:latest": ollama.MODELS["llama3.2:latest"]})
     cli("init", "ollama")
-    bridge.document.write_text(bridge.document.read_text().replace("http://127.0.0.1:11434/v1", endpoint.url))
+    bridge.config_file.write_text(bridge.config_file.read_text().replace("http://127.0.0.1:11434/v1", endpoint.url))
     bridge.start()
     eventually(lambda: bridge.model_ids() == ["ollama/llama3.2", "ollama/llama3.2:latest"])
     assert [bridge.run("ask", *named, "Hello").stdout for named in ([], ["-m", "ollama/llama3.2"])] == ["Hi\n"] * 2

@@ -49,7 +49,7 @@ def test_a_named_config_file_must_exist(bridge, environ, source):
 def test_a_directory_or_dangling_link_is_no_config_file(bridge):
     with pytest.raises(SettingsError, match="cannot be read: Is a directory"):
         load_settings(str(bridge.home), None)
-    bridge.document.symlink_to("gone.yml")
+    bridge.config_file.symlink_to("gone.yml")
     with pytest.raises(SettingsError, match="cannot be read"):
         load_settings(None, None)
 
@@ -59,7 +59,7 @@ def test_socket(bridge, environ, find):
     assert find(None, None) == bridge.socket
     environ["DSH_HOME"] = "/dsh"
     assert find(None, None) == "/dsh/lwui-provider/llm.sock"
-    bridge.document.write_text(SOCKET)
+    bridge.config_file.write_text(SOCKET)
     assert find(None, None) == "/from/document.sock"
     environ["LIBRE_DSH_PROVIDER_SOCKET"] = "~/variable.sock"
     assert find(None, None) == f"{bridge.home}/variable.sock"
@@ -79,7 +79,7 @@ def test_a_client_finds_the_running_daemon_while_the_config_file_is_broken(bridg
     socket = str(bridge.home / "elsewhere/llm.sock")
     bridge.configure(nativeProvider={"socketPath": socket}).start()
     for broken in (b"model: [\n", b"model:\n\tx: 1\n", b"# caf\xe9\n", SOCKET.encode() * 2):
-        bridge.document.write_bytes(broken)
+        bridge.config_file.write_bytes(broken)
         assert locate_socket(None, None) == socket
     bridge.stop()
     with pytest.raises(SettingsError, match=r"cordis.config.yml:\d"):
@@ -87,7 +87,7 @@ def test_a_client_finds_the_running_daemon_while_the_config_file_is_broken(bridg
 
 
 def test_a_client_that_is_given_the_socket_imports_little(bridge):
-    bridge.document.write_text(SOCKET)
+    bridge.config_file.write_text(SOCKET)
     script = "import sys, provider_bridge.settings.load as load; load.locate_socket(None, '/s'); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"yaml", "trio", "dotenv", "difflib"} & set(modules)

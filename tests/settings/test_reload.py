@@ -40,14 +40,14 @@ async def mock_ages(bridge, nursery, monkeypatch):
             while stamp(path) == seen:
                 await trio.sleep(0.02)
 
-    for file in (bridge.document, bridge.keys_file):
+    for file in (bridge.config_file, bridge.keys_file):
         nursery.start_soon(observe, str(file))
     monkeypatch.setattr(watching, "age", lambda path: trio.current_time() - changed_at[path])
 
 
 @pytest.fixture
 async def live(bridge, changes, nursery, mock_ages):
-    bridge.set_keys(K="first").document.write_text(keyed())
+    bridge.set_keys(K="first").config_file.write_text(keyed())
     live = LiveSettings(None, None)
     nursery.start_soon(live.watch, lambda requested: changes.append(live.current))
     await trio.sleep(9.01)  # just after a poll, the worst moment for an edit
@@ -56,7 +56,7 @@ async def live(bridge, changes, nursery, mock_ages):
 
 
 async def test_edits_apply_within_two_seconds_and_once(autojump_clock, bridge, live, changes):
-    bridge.set_keys(K="second").document.write_text(keyed(url="http://new"))
+    bridge.set_keys(K="second").config_file.write_text(keyed(url="http://new"))
     await trio.sleep(1.6)
     assert (live.current.routes["p"].base_url, key(live)) == ("http://new", "second")
     await trio.sleep(10)
@@ -67,36 +67,40 @@ async def test_edits_apply_within_two_seconds_and_once(autojump_clock, bridge, l
 async def test_a_half_written_file_applies_nothing(autojump_clock, bridge, live, changes, start):
     before = live.current
     await trio.sleep(start)
-    for step in (bridge.document.unlink, bridge.document.touch, lambda: bridge.document.write_text("model:\n")):
+    for step in (
+        bridge.config_file.unlink,
+        bridge.config_file.touch,
+        lambda: bridge.config_file.write_text("model:\n"),
+    ):
         step()
         await trio.sleep(1.1)
-    bridge.document.write_text(keyed())
+    bridge.config_file.write_text(keyed())
     await trio.sleep(5)
     assert changes == [before]
 
 
 async def test_a_broken_edit_keeps_the_last_good_settings(autojump_clock, bridge, live, changes):
     before = live.current
-    bridge.document.write_text("model:\n\troute: p\n")
+    bridge.config_file.write_text("model:\n\troute: p\n")
     await trio.sleep(2)
     assert changes == [before]
-    assert f"{bridge.document}:2: a tab" in live.health().detail
+    assert f"{bridge.config_file}:2: a tab" in live.health().detail
 
     switch.turn(False)
     live.read_switch()
     assert not live.current.enabled
 
-    bridge.document.write_text("")
+    bridge.config_file.write_text("")
     await trio.sleep(2)
     assert (live.health(), live.current.routes, live.current.enabled) == (None, {}, False)
 
 
 async def test_a_new_socket_needs_a_restart(autojump_clock, bridge, live):
-    bridge.document.write_text("nativeProvider: {socketPath: /new/llm.sock}\ntrace: true")
+    bridge.config_file.write_text("nativeProvider: {socketPath: /new/llm.sock}\ntrace: true")
     await trio.sleep(2)
     assert (live.current.socket_path, live.current.trace) == (bridge.socket, True)
     assert "needs a restart" in live.health().detail
-    bridge.document.write_text("")
+    bridge.config_file.write_text("")
     await trio.sleep(2)
     assert live.health() is None
 
@@ -109,7 +113,7 @@ async def test_a_refused_key_file_shows_in_health(autojump_clock, bridge, live, 
 
 
 async def test_an_edit_made_while_descriptors_are_used_up_applies_afterwards(autojump_clock, bridge, live):
-    bridge.set_keys(K="second").document.write_text(keyed(url="http://new"))
+    bridge.set_keys(K="second").config_file.write_text(keyed(url="http://new"))
     usual = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (0, usual[1]))
     try:
@@ -123,7 +127,7 @@ async def test_an_edit_made_while_descriptors_are_used_up_applies_afterwards(aut
 
 
 async def test_reload_does_not_wait(autojump_clock, bridge, live, changes):
-    bridge.set_keys(K="second").document.write_text("trace: true")
+    bridge.set_keys(K="second").config_file.write_text("trace: true")
     live.reload()
     assert (live.current.trace, live.keys.get("K")) == (True, "second")
     await trio.sleep(5)
@@ -133,7 +137,7 @@ async def test_reload_does_not_wait(autojump_clock, bridge, live, changes):
 async def test_a_pin_beats_the_switch_until_it_is_removed(autojump_clock, bridge, live):
     switch.turn(False)
     for text, enabled in (("features: {enabled: true}", True), ("", False)):
-        bridge.document.write_text(text)
+        bridge.config_file.write_text(text)
         await trio.sleep(2)
         assert live.current.enabled == enabled
 
@@ -141,8 +145,8 @@ async def test_a_pin_beats_the_switch_until_it_is_removed(autojump_clock, bridge
 async def test_a_link_that_is_pointed_elsewhere(autojump_clock, bridge, live):
     for number in (1, 2):
         (target := bridge.home / f"{number}.yml").write_text(f"nativeProvider: {{maxConcurrentRequests: {number}}}")
-        bridge.document.unlink()
-        bridge.document.symlink_to(target)
+        bridge.config_file.unlink()
+        bridge.config_file.symlink_to(target)
         await trio.sleep(2)
         assert live.current.max_concurrent == number
 
@@ -151,17 +155,17 @@ async def test_a_link_that_is_pointed_elsewhere(autojump_clock, bridge, live):
 async def test_a_mistake_in_a_route_keeps_its_last_good_version(autojump_clock, bridge, live, mistake):
     before = live.current.routes
     for trace in (True, False):
-        bridge.document.write_text(keyed(mistake) + f"    new: {{}}\ntrace: {trace}")
+        bridge.config_file.write_text(keyed(mistake) + f"    new: {{}}\ntrace: {trace}")
         await trio.sleep(2)
         assert (live.current.routes, list(live.current.skipped_routes), live.current.trace) == (before, ["new"], trace)
-        assert f"{bridge.document}:6: " in live.health().detail
-    bridge.document.write_text(with_route("displayName: P"))
+        assert f"{bridge.config_file}:6: " in live.health().detail
+    bridge.config_file.write_text(with_route("displayName: P"))
     await trio.sleep(2)
     assert (live.current.routes["p"].display_name, live.health()) == ("P", None)
 
 
 async def test_a_route_that_is_given_another_api_is_let_go(autojump_clock, bridge, live):
-    bridge.document.write_text(with_route("api: bedrock-converse-stream"))
+    bridge.config_file.write_text(with_route("api: bedrock-converse-stream"))
     await trio.sleep(2)
     assert (live.current.routes, list(live.current.skipped_routes)) == ({}, ["p"])
 
@@ -178,7 +182,7 @@ async def test_a_new_host_and_its_key_apply_together(autojump_clock, bridge, liv
 
     nursery.start_soon(sample)
     await trio.sleep(1)
-    for edit in [lambda: bridge.set_keys(K="second"), lambda: bridge.document.write_text(keyed(url="http://new"))][
+    for edit in [lambda: bridge.set_keys(K="second"), lambda: bridge.config_file.write_text(keyed(url="http://new"))][
         ::order
     ]:
         edit()
@@ -190,7 +194,7 @@ async def test_a_new_host_and_its_key_apply_together(autojump_clock, bridge, liv
 @pytest.mark.parametrize("mistake", ["displayname: P", "\tx: y"])
 async def test_a_route_that_keeps_its_last_good_version_keeps_its_key(autojump_clock, bridge, live, mistake):
     route = live.current.routes["p"]
-    bridge.set_keys(K="second").document.write_text(keyed(mistake, url="http://new"))
+    bridge.set_keys(K="second").config_file.write_text(keyed(mistake, url="http://new"))
     live.reload()
     assert (live.current.routes["p"], live.keys.to_send(route), live.health().code) == (route, "first", "EDIT_REJECTED")
 
@@ -202,7 +206,7 @@ async def test_a_route_that_keeps_its_last_good_version_keeps_its_key(autojump_c
     with pytest.raises(SettingsError, match="not used until the config file is fixed"):
         live.keys.to_send(route)
 
-    bridge.document.write_text(keyed(url="http://new"))
+    bridge.config_file.write_text(keyed(url="http://new"))
     live.reload()
     assert pair(live) == ("http://new", "second")
 
@@ -214,6 +218,6 @@ async def test_a_key_outlives_its_broken_line_only_for_its_own_host(autojump_clo
     assert live.keys.to_send(live.current.routes["p"]) == "first"
     assert live.health().detail.endswith("(the last good value of K is still sent)")
 
-    bridge.document.write_text(keyed(url="http://new"))
+    bridge.config_file.write_text(keyed(url="http://new"))
     live.reload()
     assert (key(live), "still sent" in live.health().detail) == (None, False)

@@ -104,7 +104,7 @@ def test_names_keep_their_spelling(load, name):
     ],
 )
 def test_a_mistake_gets_file_line_and_cause(bridge, load, text, line, cause):
-    with pytest.raises(SettingsError, match=f"^{re.escape(str(bridge.document))}:{line}: .*{re.escape(cause)}"):
+    with pytest.raises(SettingsError, match=f"^{re.escape(str(bridge.config_file))}:{line}: .*{re.escape(cause)}"):
         load(text)
 
 
@@ -117,7 +117,7 @@ def test_a_no_break_space_anywhere_is_harmless_or_named_on_its_line(bridge, load
             pasted = load(text[:place] + space + text[place + 1 :])
         except SettingsError as error:
             line = text.count("\n", 0, place) + 1
-            assert str(error).startswith(f"{bridge.document}:{line}: this line has a no-break space")  # noqa: PT017
+            assert str(error).startswith(f"{bridge.config_file}:{line}: this line has a no-break space")  # noqa: PT017
             refused += 1
         else:
             assert str(report.setting_rows(pasted)).replace(ascii(space)[1:-1], " ").replace("\\ ", " ") == str(
@@ -151,7 +151,7 @@ def test_ordinary_variable_names_are_not_taken_for_keys(load, name):
 def test_a_key_pasted_over_any_word_is_never_shown(bridge, cli, key):
     text = OLLAMA + "      headers: {X-Team: blue}\n      displayName: Local\ntariffs: {ollama: {m: {input: 1}}}\n"
     for word in re.finditer(r"[\w.-]+", text):
-        bridge.document.write_text(text[: word.start()] + key + text[word.end() :])
+        bridge.config_file.write_text(text[: word.start()] + key + text[word.end() :])
         assert SECRET_PART not in cli("config").output, word
 
 
@@ -161,5 +161,5 @@ def test_any_typo_is_read_or_located(bridge, load, position, removed, typed):
     try:
         outcome = report.setting_rows(load(OLLAMA[:position] + typed + OLLAMA[position + removed :]))
     except SettingsError as error:
-        outcome = re.match(rf"{bridge.document}:\d+: \S", str(error))
+        outcome = re.match(rf"{bridge.config_file}:\d+: \S", str(error))
     assert outcome

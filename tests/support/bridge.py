@@ -48,8 +48,8 @@ class Bridge:
         # Not pytest's tmp_path, which is too long for a socket.
         self.home = Path(os.path.realpath(tempfile.mkdtemp(prefix="pb-", dir="/tmp")))
         self.socket = str(self.home / ".dsh/lwui-provider/llm.sock")
-        self.document = self.home / ".config/provider-bridge/cordis.config.yml"
-        self.keys_file = self.document.with_name("keys.env")
+        self.config_file = self.home / ".config/provider-bridge/cordis.config.yml"
+        self.keys_file = self.config_file.with_name("keys.env")
         self.state = self.home / ".local/state/provider-bridge"
         self.env = {"HOME": str(self.home), "PATH": os.environ["PATH"], "LANG": "C.UTF-8"}
         self.client = BlockingClient(self.socket)
@@ -66,12 +66,12 @@ class Bridge:
             self.kill()
         shutil.rmtree(self.home)
 
-    def configure(self, routes=None, **document):
-        """Write the settings document: `routes` by id, and any other top-level keys."""
+    def configure(self, routes=None, **settings):
+        """Write the config file: `routes` by id, and any other top-level keys."""
         if routes:
-            document["model"] = {"providers": routes} | document.get("model", {})
-        self.document.parent.mkdir(parents=True, exist_ok=True)
-        self.document.write_text(json.dumps(document, indent=1))
+            settings["model"] = {"providers": routes} | settings.get("model", {})
+        self.config_file.parent.mkdir(parents=True, exist_ok=True)
+        self.config_file.write_text(json.dumps(settings, indent=1))
         return self
 
     def set_keys(self, **keys):

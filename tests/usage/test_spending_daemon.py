@@ -181,7 +181,7 @@ def test_doctor_names_the_models_that_a_cost_budget_would_refuse(bridge, endpoin
 
 def test_models_shows_prices(priced, monkeypatch):
     def models(*more):
-        arguments = ["models", "--config", str(priced.document), "--socket", priced.socket, *more]
+        arguments = ["models", "--config", str(priced.config_file), "--socket", priced.socket, *more]
         return CliRunner().invoke(main, arguments, env={"HOME": str(priced.home)}).stdout
 
     monkeypatch.setattr(rates, "vendor_of", lambda _: "openai")

@@ -32,11 +32,11 @@ class _Call:
 
 
 class ToolCalls:
-    def __init__(self, reply: ReplyWriter, offered: Collection[str]) -> None:
+    def __init__(self, reply: ReplyWriter, tool_names: Collection[str]) -> None:
         self.extra_content: dict[str, Any] = {}  # by call id; Gemini wants it back with the call
         self.latest: _Call | None = None
         self._reply = reply
-        self._offered = offered
+        self._tool_names = tool_names
         self._by_index: dict[int | str | None, _Call] = {}
         self._by_id: dict[str, _Call] = {}
 
@@ -115,8 +115,8 @@ class ToolCalls:
 
     def _name_is_unfinished(self, call: _Call) -> bool:
         """Names can come in pieces. Only the request's tools tell a piece from a call with no arguments."""
-        name = call.block.name
-        return not call.has_arguments and name not in self._offered and any(t.startswith(name) for t in self._offered)
+        name, known = call.block.name, self._tool_names
+        return not call.has_arguments and name not in known and any(tool.startswith(name) for tool in known)
 
     def _repeats(self, call: _Call, fragment: _Fragment) -> bool:
         """Some gateways end a streamed call by sending all of it again."""
