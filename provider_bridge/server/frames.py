@@ -6,13 +6,12 @@ from typing import NoReturn
 import msgspec
 import trio
 
-from provider_bridge.apis.native.inbound import parse_request
 from provider_bridge.broker.admission import Lease
 from provider_bridge.broker.broker import Broker
 from provider_bridge.protocol import frames
 from provider_bridge.protocol.failures import Refused
 from provider_bridge.protocol.parsing import parse
-from provider_bridge.server.native import NativeResponder
+from provider_bridge.server.native import NativeResponder, parse_request
 from provider_bridge.usage.callers import app_of
 from provider_bridge.wire.connection import Connection, Disconnected
 from provider_bridge.wire.frame_stream import FrameStream

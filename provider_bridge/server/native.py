@@ -1,26 +1,30 @@
-"""The bridge's own operations over HTTP, as an unmodified Libre WebUI calls them."""
+"""The bridge's own API, whose JSON is the request and the chunks as they are. Libre WebUI and frames speak it."""
 
 from collections.abc import Callable
 from functools import partial
 
 import msgspec
 
-from provider_bridge.apis.native.inbound import encode_chunks, last_chunks, parse_request
 from provider_bridge.broker.admission import Lease
 from provider_bridge.broker.broker import Broker
+from provider_bridge.protocol import limits
 from provider_bridge.protocol.capabilities import BASIC, missing
-from provider_bridge.protocol.chunks import Chunk, Finish
-from provider_bridge.protocol.failures import Refused, malformed
+from provider_bridge.protocol.chunks import Chunk, Finish, Usage, UsageReport
+from provider_bridge.protocol.failures import Refused, malformed, over_limit
 from provider_bridge.protocol.frames import NoFields
 from provider_bridge.protocol.parsing import parse
-from provider_bridge.protocol.records import encode
+from provider_bridge.protocol.records import encode, encode_lines
 from provider_bridge.protocol.reply_writer import ReplyWriter
+from provider_bridge.protocol.request_rules import validate
+from provider_bridge.protocol.requests import RawRequest
+from provider_bridge.protocol.steps import Steps
 from provider_bridge.server.http_requests import HttpRequest
 from provider_bridge.server.http_responses import json_response, stream_head, stream_piece
 from provider_bridge.wire.connection import Connection
 from provider_bridge.wire.turns import in_turns
 
 _NO_FIELDS = msgspec.json.Decoder(NoFields)
+_REQUEST = msgspec.json.Decoder(RawRequest)
 
 
 async def catalog(broker: Broker, caller: Connection, http: HttpRequest, lease: Lease) -> None:
@@ -47,6 +51,30 @@ async def health(broker: Broker, caller: Connection, http: HttpRequest, lease: L
 def refuse(http: HttpRequest, refusal: Refused) -> bytes:
     retry = b"retry-after: %d\r\n" % refusal.retry_after if refusal.retry_after else b""
     return json_response(http, refusal.status, encode({"error": str(refusal), "code": refusal.code}), retry)
+
+
+def parse_request(body: bytearray) -> Steps[RawRequest]:
+    request = yield from parse(_REQUEST, body)
+    yield from validate(request)
+    return request
+
+
+def encode_chunks(chunks: list[Chunk]) -> list[bytes]:
+    """Whole lines, in pieces that each fit in a frame."""
+    lines = encode_lines(chunks)
+    if len(lines) <= limits.CHUNK_BYTES:
+        return [lines] if lines else []
+    each = lines.splitlines(keepends=True)
+    if max(map(len, each)) > limits.CHUNK_BYTES:
+        raise over_limit("A chunk of the reply", limits.CHUNK_BYTES)
+    return each
+
+
+def last_chunks(finish: Finish, usage: Usage | None) -> list[Chunk]:
+    # Libre WebUI needs both counts or no usage; the ledger keeps whichever there are.
+    if usage and usage.input_tokens is not None and usage.output_tokens is not None:
+        return [UsageReport(usage), finish]
+    return [finish]
 
 
 def _instance(instance_id: str) -> bytes:

@@ -8,13 +8,12 @@ import pytest
 import trio
 import trio.testing
 
-from provider_bridge.apis.native.inbound import parse_request
 from provider_bridge.broker.admission import Lease
 from provider_bridge.broker.broker import Broker
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.failures import Refused
 from provider_bridge.protocol.reply_writer import ReplyWriter
-from provider_bridge.server.native import NativeResponder
+from provider_bridge.server.native import NativeResponder, parse_request
 from provider_bridge.settings.schema import Settings
 from provider_bridge.sources import Provider
 from provider_bridge.usage.ledger import Ledger

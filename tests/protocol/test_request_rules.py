@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from provider_bridge.apis.native.inbound import parse_request
 from provider_bridge.protocol import raw_json
 from provider_bridge.protocol.failures import Refused
 from provider_bridge.protocol.requests import text_of
+from provider_bridge.server.native import parse_request
 from tests.support.host import message, request
 
 PRIVATE = "my private words"

@@ -1,8 +1,8 @@
 """Running a decoder with no provider or daemon, and reading its reply as the daemon would send it."""
 
-from provider_bridge.apis.native.inbound import encode_chunks, last_chunks
 from provider_bridge.protocol.chunks import Finish
 from provider_bridge.protocol.failures import CallFailed
+from provider_bridge.server.native import encode_chunks, last_chunks
 from tests.support.host import read_reply
 from tests.support.splitting import split
 
