@@ -24,6 +24,9 @@ class Conversation:
     def __init__(self, model: Model) -> None:
         self._messages: list[RawMessage] = []
         self._from_model = FromModel(model.provider_id, model.model)
+        # A reply may come as several messages or items in a row, which `end_reply` makes one message.
+        self.reply: Blocks = []
+        self.replayed: FromModel | None = None
 
     def system(self, blocks: Blocks) -> None:
         self._add("system", blocks, _FROM_CLIENT)
@@ -34,10 +37,16 @@ class Conversation:
     def assistant(self, blocks: Blocks, replayed: FromModel | None = None) -> None:
         self._add("assistant", blocks, replayed or self._from_model)
 
+    def end_reply(self) -> None:
+        if self.reply:
+            self.assistant(self.reply, self.replayed)
+        self.reply, self.replayed = [], None
+
     def tool_result(self, call_id: str, blocks: Blocks, is_error: bool | None = None) -> None:
         self._add("user", [ToolResult(call_id, blocks, is_error or None)], FromTool(call_id))
 
     def messages(self, where: str) -> list[RawMessage]:
+        self.end_reply()
         if not self._messages:
             raise invalid_at(where, "Expected at least one message")
         return self._messages

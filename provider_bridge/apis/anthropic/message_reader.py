@@ -15,7 +15,7 @@ from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.parsing import invalid_at, parse_part
 from provider_bridge.protocol.raw_json import is_empty, is_given, is_string
 from provider_bridge.protocol.records import ABSENT, Name, encode
-from provider_bridge.protocol.requests import FromModel, RawMessage
+from provider_bridge.protocol.requests import RawMessage
 from provider_bridge.protocol.steps import BLOCKS_A_STEP, Steps
 
 # Claude Code opens its system prompt with this note to Anthropic. It varies, which would defeat a prompt cache.
@@ -76,8 +76,6 @@ class MessageReader:
         self._model = model
         self._tools = tools
         self._conversation = Conversation(model)
-        self._said: Blocks = []  # by assistant messages in a row, which make one turn
-        self._replayed: FromModel | None = None
         self._weight = 0
 
     def read(self, system: Raw, messages: list[StatedMessage]) -> Steps[list[RawMessage]]:
@@ -89,22 +87,19 @@ class MessageReader:
         last_user = next((at for at in reversed(range(len(messages))) if messages[at].role == "user"), 0)
         for number, message in enumerate(messages):
             role, content = message.role, message.content
-            if role != "assistant" and self._said:
-                self._conversation.assistant(self._said, self._replayed)
-                self._said, self._replayed = [], None
+            if role != "assistant" and self._conversation.reply:
+                self._conversation.end_reply()
             if role != "system" and is_string(content) and not is_empty(content):
                 self._weight += 2
                 if role == "user":
                     self._conversation.user([Text(content)])
                 else:
-                    self._said.append(Text(content))
+                    self._conversation.reply.append(Text(content))
             else:
                 self._message(message, f"$.messages[{number}].content", is_past=number < last_user)
             if self._weight >= BLOCKS_A_STEP:
                 self._weight = 0
                 yield
-        if self._said:
-            self._conversation.assistant(self._said, self._replayed)
         return self._conversation.messages("$.messages")
 
     def _message(self, message: StatedMessage, where: str, is_past: bool) -> None:
@@ -160,17 +155,18 @@ class MessageReader:
         for number, block in enumerate(blocks):
             if block.type == "text":
                 if not (is_string(block.text) and is_empty(block.text)):
-                    self._said.append(Text(block.text))
+                    self._conversation.reply.append(Text(block.text))
             elif block.type == "tool_use":
                 if not (block.id and block.name):
                     raise invalid_at(f"{where}[{number}]", "A tool call needs `id` and `name`")
                 self._tools.load(block.name)
                 arguments = str(block.input, "utf-8") if is_given(block.input) else "{}"
-                self._said.append(ToolCall(block.id, block.name, Raw(encode(arguments))))
+                self._conversation.reply.append(ToolCall(block.id, block.name, Raw(encode(arguments))))
             elif block.type in ("thinking", "redacted_thinking"):
-                self._replayed = replay.unpack(block.signature or block.data, self._model) or self._replayed
+                if replayed := replay.unpack(block.signature or block.data, self._model):
+                    self._conversation.replayed = replayed
                 if not is_empty(block.thinking):
-                    self._said.append(Reasoning(block.thinking))
+                    self._conversation.reply.append(Reasoning(block.thinking))
             elif block.type.endswith(("_tool_use", "_tool_result")):  # a server's own work, earlier in the conversation
                 self._incoming.drop(block.type)
             else:

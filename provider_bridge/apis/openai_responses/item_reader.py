@@ -16,7 +16,7 @@ from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.parsing import invalid_at, parse_part
 from provider_bridge.protocol.raw_json import is_empty, is_given, is_string
 from provider_bridge.protocol.records import ABSENT
-from provider_bridge.protocol.requests import FromModel, RawMessage
+from provider_bridge.protocol.requests import RawMessage
 from provider_bridge.protocol.steps import BLOCKS_A_STEP, Steps
 
 RELAYED_ONLY = "the model's route does not speak Responses"
@@ -68,9 +68,6 @@ class ItemReader:
         self._model = model
         self._toolbox = toolbox
         self._conversation = Conversation(model)
-        # A reply is several items in a row, and goes back as one message.
-        self._reply: Blocks = []
-        self._replayed: FromModel | None = None
         self._weight = 0
 
     def read(self, instructions: Raw, items: Iterable[Item]) -> Steps[list[RawMessage]]:
@@ -82,7 +79,6 @@ class ItemReader:
             if self._weight >= BLOCKS_A_STEP:
                 self._weight = 0
                 yield
-        self._end_reply()
         return self._conversation.messages("$.input")
 
     def _read_item(self, item: Item, where: str) -> None:
@@ -90,7 +86,7 @@ class ItemReader:
             case "message":
                 self._message(item, where)
             case "agent_message":  # between Codex and its subagents
-                self._end_reply()
+                self._conversation.end_reply()
                 self._conversation.user(self._blocks(item.content, f"{where}.content"))
             case "reasoning":
                 self._reasoning(item, where)
@@ -99,7 +95,7 @@ class ItemReader:
             case "function_call_output" | "custom_tool_call_output":
                 if not item.call_id:
                     raise invalid_at(where, "A tool's output needs `call_id`")
-                self._end_reply()
+                self._conversation.end_reply()
                 self._conversation.tool_result(item.call_id, self._blocks(item.output, f"{where}.output"))
             case "additional_tools" | "tool_search_output" if item.tools:
                 self._toolbox.add(parse_part(_TOOLS, item.tools, f"{where}.tools"), f"{where}.tools")
@@ -114,9 +110,11 @@ class ItemReader:
     def _message(self, item: Item, where: str) -> None:
         blocks = self._blocks(item.content, f"{where}.content")
         if item.role == "assistant":
-            self._reply += (block for block in blocks if type(block) is not Text or not is_empty(block.text))
+            self._conversation.reply += (
+                block for block in blocks if type(block) is not Text or not is_empty(block.text)
+            )
         elif item.role:
-            self._end_reply()
+            self._conversation.end_reply()
             (self._conversation.user if item.role == "user" else self._conversation.system)(blocks)
         else:
             raise invalid_at(where, "A message needs `role`")
@@ -125,13 +123,13 @@ class ItemReader:
         parts = self._blocks(item.content, f"{where}.content") or self._blocks(item.summary, f"{where}.summary")
         texts = [part.text for part in parts if type(part) is Text and not is_empty(part.text)]
         replayed = replay.unpack(item.encrypted_content, self._model)
-        if replayed and self._replayed:
-            self._end_reply()
-        self._replayed = replayed or self._replayed
+        if replayed and self._conversation.replayed:
+            self._conversation.end_reply()
+        self._conversation.replayed = replayed or self._conversation.replayed
         if texts:
-            self._reply.append(Reasoning(raw_json.joined(texts, rb"\n\n")))
-        elif replayed and self._reply:  # a stream's replay state comes last
-            self._end_reply()
+            self._conversation.reply.append(Reasoning(raw_json.joined(texts, rb"\n\n")))
+        elif replayed and self._conversation.reply:  # a stream's replay state comes last
+            self._conversation.end_reply()
 
     def _call(self, item: Item, where: str) -> None:
         is_custom = item.type == "custom_tool_call"
@@ -140,12 +138,7 @@ class ItemReader:
             field = "input" if is_custom else "arguments"
             raise invalid_at(where, f"A tool call needs `call_id`, `name` and `{field}`, each a string")
         name = self._toolbox.function_name(item.name, item.namespace)
-        self._reply.append(ToolCall(item.call_id, name, custom_arguments(text) if is_custom else text))
-
-    def _end_reply(self) -> None:
-        if self._reply:
-            self._conversation.assistant(self._reply, self._replayed)
-        self._reply, self._replayed = [], None
+        self._conversation.reply.append(ToolCall(item.call_id, name, custom_arguments(text) if is_custom else text))
 
     def _blocks(self, content: Raw, where: str) -> Blocks:
         if is_string(content):
