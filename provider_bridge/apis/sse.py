@@ -20,8 +20,14 @@ class EventReader:
         self._after_cr = False
 
     def feed(self, data: bytes) -> list[bytes]:
-        """The events that `data` completes."""
-        return split_events(self.whole_events(data))
+        """The events that `data` completes. Each may keep a newline at either end."""
+        events = self.whole_events(data)
+        if len(events) > 4096:
+            # Nearly always every second line is blank, and cutting at one byte is much quicker than at two.
+            lines = io.BytesIO(events).readlines()
+            if lines[1::2].count(b"\n") * 2 == len(lines):
+                return lines[::2]
+        return events.split(b"\n\n")[:-1]
 
     def whole_events(self, data: bytes) -> bytes:
         """The same, uncut: each event ends in a blank line."""
@@ -38,7 +44,9 @@ class EventReader:
         searched = max(len(unfinished) - 1, 0)
         unfinished += data
         blank = -1 if self.is_document else unfinished.rfind(b"\n\n", searched)
-        _check_size(len(unfinished) if blank < 0 else unfinished.find(b"\n\n", searched))
+        size = len(unfinished) if blank < 0 else unfinished.find(b"\n\n", searched)
+        if size > limits.CHUNK_BYTES:
+            raise over_limit("An event from the provider", limits.CHUNK_BYTES)
         if blank < 0:
             return b""
         events, self._unfinished = bytes(memoryview(unfinished)[: blank + 2]), unfinished[blank + 2 :]
@@ -64,21 +72,6 @@ class EventReader:
         rest = data.removeprefix(b"\n") if self._after_cr else data
         self._after_cr = data.endswith(b"\r")
         return rest.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-
-
-def split_events(events: bytes) -> list[bytes]:
-    """Cut whole events apart. Each may keep a newline at either end."""
-    if len(events) > 4096:
-        # Nearly always every second line is blank, and cutting at one byte is much quicker than at two.
-        lines = io.BytesIO(events).readlines()
-        if lines[1::2].count(b"\n") * 2 == len(lines):
-            return lines[::2]
-    return events.split(b"\n\n")[:-1]
-
-
-def _check_size(size: int) -> None:
-    if size > limits.CHUNK_BYTES:
-        raise over_limit("An event from the provider", limits.CHUNK_BYTES)
 
 
 def _quoted(text: bytes) -> bytes:

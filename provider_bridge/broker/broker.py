@@ -112,11 +112,12 @@ class Broker:
                 self._call_ended.unpark_all()
 
     def health(self) -> Health:
-        services = self._registry.services()
+        providers = self._registry.providers.values()
+        services = [self._registry.service(provider) for provider in providers]
         services += [service for source in self.sources for service in source.services()]
         services += filter(None, (self._ledger.health(), self.live_settings.health()))
         error = self._closed_because()
-        if not error and not any(provider.can_serve() for provider in self._registry.providers.values()):
+        if not error and not any(provider.can_serve() for provider in providers):
             causes = [f"{s.name}: {s.detail}" for s in services if s.name.startswith(PROVIDER_PREFIX) and s.detail]
             error = f"No model is available yet. {' '.join(causes)}" if causes else _NO_MODELS
         ready = error is None

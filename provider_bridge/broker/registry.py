@@ -51,10 +51,7 @@ class Registry:
             raise Refused(422, "UNKNOWN_MODEL", f"`model` names no model of the provider {provider.id}.")
         return provider
 
-    def services(self) -> list[Service]:
-        return [self._service(provider) for provider in self.providers.values()]
-
-    def _service(self, provider: Provider) -> Service:
+    def service(self, provider: Provider) -> Service:
         code, problem = provider.problem() or (None, None)
         problems = [problem]
         if provider.id in self._clashes:

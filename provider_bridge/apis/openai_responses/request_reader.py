@@ -84,7 +84,11 @@ def read_request(incoming: IncomingRequest, model: Model) -> Steps[tuple[RawRequ
     yield
     body = incoming.decode(_BODY)
     text, reasoning = body.text or _Text(), body.reasoning or _Reasoning()
-    _refuse_what_needs_a_relay(body)
+    for name, (reason, way_round) in _REFUSED.items():
+        if getattr(body, name):
+            raise cannot_honour(name, reason, way_round)
+    if "message.output_text.logprobs" in (body.include or ()):
+        raise cannot_honour("include", f"it asks for logprobs, and {RELAYED_ONLY}", _LEAVE_OUT)
     hints = {
         "store": body.store,
         "metadata": body.metadata,
@@ -129,14 +133,6 @@ def _items(body: _Body, incoming: IncomingRequest) -> Iterable[Item]:
     if isinstance(body.input, str):
         return [Item(role="user", content=incoming.fields["input"])]
     return (parse_part(_ITEM, item, f"$.input[{number}]") for number, item in enumerate(body.input))
-
-
-def _refuse_what_needs_a_relay(body: _Body) -> None:
-    for name, (reason, way_round) in _REFUSED.items():
-        if getattr(body, name):
-            raise cannot_honour(name, reason, way_round)
-    if "message.output_text.logprobs" in (body.include or ()):
-        raise cannot_honour("include", f"it asks for logprobs, and {RELAYED_ONLY}", _LEAVE_OUT)
 
 
 def _response_format(wanted: _Format | None) -> ResponseFormat | None:
