@@ -120,9 +120,8 @@ class Broker:
         if not error and not any(provider.can_serve() for provider in providers):
             causes = [f"{s.name}: {s.detail}" for s in services if s.name.startswith(PROVIDER_PREFIX) and s.detail]
             error = f"No model is available yet. {' '.join(causes)}" if causes else _NO_MODELS
-        ready = error is None
-        code, default = error and UNAVAILABLE, (self._settings.default_route, self._settings.default_model)
-        return Health(ready, self._settings.enabled, ready, services, __version__, code, error, *default)
+        ready, code = error is None, error and UNAVAILABLE
+        return Health(ready, self._settings.enabled, ready, services, __version__, code, error, *self._settings.default)
 
     async def stop(self, grace: trio.CancelScope) -> None:
         """Admit nothing more, let running calls finish until `grace` is over, and end the rest with a finish."""

@@ -86,7 +86,7 @@ def _default_model(client: BlockingClient, config: str | None, socket: str | Non
         health = client.health()
         in_force = {"route": health.default_route, "model": health.default_model}
         return DefaultModel(*(variables.overridden(Value("", ("model", k), v)).label() for k, v in in_force.items()))
-    return DefaultModel(settings.default_route, settings.default_model)
+    return settings.default
 
 
 def _unknown_lists(health: Health) -> list[Service]:

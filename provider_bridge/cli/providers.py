@@ -94,7 +94,7 @@ def remove(config: str | None, socket: str | None, name: str) -> None:
         click.echo(f"Removed {key_name} from {draft.keys_file}")
     elif key_name in draft.saved_keys:
         click.echo(f"Left {key_name} in {draft.keys_file}: another route names it, or `add {name}` did not save it.")
-    if draft.settings.default_route == name:
+    if draft.settings.default.route == name:
         notices.warn(f"model.route still names {name}, so `ask` needs -m until you change that.")
     _reload_daemon(draft.settings.socket_path)
 
@@ -103,7 +103,6 @@ def _reload_daemon(socket_path: str | None) -> set[str] | None:
     """Have the daemon reload. Returns the providers that it then has, or None if it does not answer."""
     from provider_bridge.cli.choosing import health_once_listed
     from provider_bridge.client.blocking import BlockingClient
-    from provider_bridge.protocol.health import PROVIDER_PREFIX
 
     if not socket_path:
         return None
@@ -113,7 +112,7 @@ def _reload_daemon(socket_path: str | None) -> set[str] | None:
         health = health_once_listed(client)
     except BridgeError:  # the files are saved, so this is no failure
         return None
-    return {s.name.removeprefix(PROVIDER_PREFIX) for s in health.services if s.name.startswith(PROVIDER_PREFIX)}
+    return set(health.providers())
 
 
 def _command(config: str | None, socket: str | None, command: str, *arguments: str) -> str:

@@ -8,7 +8,7 @@ from provider_bridge.client.asynchronous import Client
 from provider_bridge.errors import BridgeError
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.failures import failed
-from provider_bridge.settings.schema import DefaultModel, Settings
+from provider_bridge.settings.schema import Settings
 
 _PROMPT = "Reply with: OK"
 _MAX_TOKENS = 16  # the least that OpenAI's Responses API takes
@@ -30,7 +30,7 @@ async def call_all(socket_path: str, settings: Settings) -> dict[str, Call]:
 
     models = (await client.catalog()).models
     chosen: dict[str, Model] = {}
-    for model in DefaultModel(settings.default_route, settings.default_model).among(models) + models:
+    for model in settings.default.among(models) + models:
         chosen.setdefault(model.provider_id, model)  # the default, or else the provider's first
     async with trio.open_nursery() as nursery:
         for model in chosen.values():

@@ -7,12 +7,12 @@ from provider_bridge.doctor.local import fix_at_origin
 from provider_bridge.findings import Finding, fault, ok, warning
 from provider_bridge.service.target import Target
 from provider_bridge.settings.masking import masked_model
-from provider_bridge.settings.schema import DefaultModel, Settings
+from provider_bridge.settings.schema import Settings
 from provider_bridge.settings.values import nearest
 
 
 def check(target: Target, settings: Settings) -> Iterator[Finding]:
-    default = DefaultModel(settings.default_route, settings.default_model)
+    default = settings.default
     if not default.name:
         return
     models, name = BlockingClient(target.socket_path()).catalog().models, masked_model(default.name)

@@ -39,8 +39,7 @@ def check(
     target: Target, settings: Settings, health: Health | None, calls: dict[str, Call], has_unit: bool
 ) -> Iterator[Finding]:
     keys = Keys()
-    parts = health.services if health else []
-    served = {part.name.removeprefix(PROVIDER_PREFIX): part for part in parts if part.name.startswith(PROVIDER_PREFIX)}
+    served = health.providers() if health else {}
     answers = trio.run(endpoints.ask_all, list(settings.routes.values()), keys)
     for route in settings.routes.values():
         if keys.problem and route.id not in answers:

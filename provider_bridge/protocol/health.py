@@ -48,3 +48,7 @@ class Health(Record):
     error: str | None = None
     default_route: str | None = None
     default_model: str | None = None
+
+    def providers(self) -> dict[str, Service]:
+        """By the provider's id."""
+        return {s.name.removeprefix(PROVIDER_PREFIX): s for s in self.services if s.name.startswith(PROVIDER_PREFIX)}

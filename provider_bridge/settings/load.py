@@ -6,7 +6,7 @@ from pathlib import Path
 from provider_bridge.errors import SettingsError
 from provider_bridge.settings import paths, providers, socket_link, switch, variables
 from provider_bridge.settings.budgets import read_budgets
-from provider_bridge.settings.schema import MAX_CONCURRENT, REQUEST_SECONDS, Settings
+from provider_bridge.settings.schema import MAX_CONCURRENT, REQUEST_SECONDS, DefaultModel, Settings
 from provider_bridge.settings.tariffs import read_currency, read_tariffs, tariff_warnings
 from provider_bridge.settings.values import Value
 
@@ -53,8 +53,7 @@ def resolve(root: Value, config_file: Path | None, socket: str | None) -> Settin
         usage_enabled=usage["enabled"].boolean(True),
         trace=trace.boolean(False),
         model_provider=direct.mode,
-        default_route=direct.default_route,
-        default_model=direct.default_model,
+        default=DefaultModel(direct.default_route, direct.default_model),
         routes=direct.routes,
         skipped_routes=direct.skipped,
         routes_for_dsh=frozenset(direct.for_dsh),

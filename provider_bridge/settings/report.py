@@ -79,8 +79,8 @@ def _settings(settings: Settings) -> _Stated:
     yield ("usage", "enabled"), settings.usage_enabled
     yield ("trace",), settings.trace
     yield ("model", "provider"), settings.model_provider
-    yield ("model", "route"), settings.default_route and masked(settings.default_route)
-    yield ("model", "model"), settings.default_model and masked_model(settings.default_model)
+    yield ("model", "route"), settings.default.route and masked(settings.default.route)
+    yield ("model", "model"), settings.default.model and masked_model(settings.default.model)
     for route in settings.routes.values():
         for path, value in _route(route, settings.max_concurrent):
             yield ("model", "providers", route.id, *path), value

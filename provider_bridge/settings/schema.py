@@ -78,8 +78,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     usage_enabled: bool = True
     trace: bool = False
     model_provider: str | None = None
-    default_route: str | None = None
-    default_model: str | None = None
+    default: DefaultModel = DefaultModel(None, None)
     routes: dict[str, Route] = {}
     skipped_routes: dict[str, str] = {}  # id -> why it cannot be served
     routes_for_dsh: frozenset[str] = frozenset()  # skipped routes that are valid, but use an API that only DSH has

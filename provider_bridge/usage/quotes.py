@@ -7,7 +7,7 @@ import msgspec
 
 from provider_bridge.errors import SettingsError
 from provider_bridge.protocol.catalog import Catalog, Model
-from provider_bridge.protocol.health import PROVIDER_PREFIX, Health
+from provider_bridge.protocol.health import Health
 from provider_bridge.protocol.identities import usage_id
 from provider_bridge.settings.load import load_settings
 from provider_bridge.settings.schema import DOLLARS, Settings, Tariff
@@ -48,7 +48,7 @@ def quote_all(config: str | None, socket: str | None, models: list[Model], healt
 
 
 def quotes_under(settings: Settings, models: list[Model], health: Health) -> list[Quote | None]:
-    builtin = {service.name.removeprefix(PROVIDER_PREFIX): service.builtin_id for service in health.services}
+    builtin = {provider: service.builtin_id for provider, service in health.providers().items()}
     return [_quote(settings, model.provider_id, builtin.get(model.provider_id), model.model) for model in models]
 
 

@@ -21,6 +21,6 @@ KEYS = [*VENDOR_KEYS, f"aB3{SECRET_PART}mB8vK1cR5nW3yH6dT0pXe4", f"sk-{SECRET_PA
 
 
 def with_route(keys="", url="http://127.0.0.1:9/v1", models="[{id: m}]"):
-    """A document whose route `p` has `keys`, from line 6."""
+    """A config file whose route `p` has `keys`, from line 6."""
     lines = [f"baseURL: {url}", f"models: {models}", *keys.splitlines()]
     return "model:\n  providers:\n    p:\n" + "".join(f"      {line}\n" for line in lines)

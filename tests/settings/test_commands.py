@@ -80,10 +80,10 @@ def test_init_overwrites_nothing(bridge, cli):
 
 
 def test_init_takes_the_common_options(bridge, cli):
-    document = bridge.home / "new/folder/mine.yml"
-    cli("init", "gateway", "--config", document, "--socket", "/run/a: #b/llm.sock")
-    assert load_settings(str(document), None).socket_path == "/run/a: #b/llm.sock"
-    assert list(document.parent.iterdir()) == [document]
+    config = bridge.home / "new/folder/mine.yml"
+    cli("init", "gateway", "--config", config, "--socket", "/run/a: #b/llm.sock")
+    assert load_settings(str(config), None).socket_path == "/run/a: #b/llm.sock"
+    assert list(config.parent.iterdir()) == [config]
 
 
 def test_the_switch_works_with_no_daemon(bridge, cli):

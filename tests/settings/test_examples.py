@@ -17,7 +17,7 @@ def test_no_config_file(bridge):
 def test_ollama(load):
     """As the manual of 0.1.0 had it."""
     settings = load(OLLAMA)
-    assert (settings.enabled, settings.default_route, settings.default_model) == (True, "ollama", "llama3.2")
+    assert (settings.enabled, settings.default.route, settings.default.model) == (True, "ollama", "llama3.2")
     assert settings.routes["ollama"] == Route(
         compat=ChatCompat(),
         id="ollama",
@@ -51,7 +51,7 @@ def test_none_serves_no_direct_route(load):
 
 
 def test_the_hosts_default_and_its_own_keys(load):
-    assert load("model: {provider: libre-webui, model: ''}").default_model is None
+    assert load("model: {provider: libre-webui, model: ''}").default.model is None
     settings = load("""\
 model: {provider: libre-webui, model: '', route: '', apiKeyEnv: OPENAI_API_KEY, baseUrl: '', providers: {}}
 features: {streaming: true, tools: true, persistence: false}

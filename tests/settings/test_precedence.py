@@ -7,7 +7,7 @@ from provider_bridge.errors import SettingsError
 from provider_bridge.settings.load import load_settings, locate_socket
 from tests.settings.samples import OLLAMA
 
-SOCKET = "nativeProvider:\n  # ours\n\n  socketPath: /from/document.sock\n"
+SOCKET = "nativeProvider:\n  # ours\n\n  socketPath: /from/config.sock\n"
 
 
 def test_which_config_file_is_read(bridge, environ):
@@ -60,7 +60,7 @@ def test_socket(bridge, environ, find):
     environ["DSH_HOME"] = "/dsh"
     assert find(None, None) == "/dsh/lwui-provider/llm.sock"
     bridge.config_file.write_text(SOCKET)
-    assert find(None, None) == "/from/document.sock"
+    assert find(None, None) == "/from/config.sock"
     environ["LIBRE_DSH_PROVIDER_SOCKET"] = "~/variable.sock"
     assert find(None, None) == f"{bridge.home}/variable.sock"
     assert find(None, "as/../given") == "as/../given"
