@@ -24,7 +24,7 @@ def daemon(request, bridge, ollama):
         bridge.configure({"ollama": route(ollama, api="ollama", models=[{"id": "smol"}])})
     else:
         example = OLLAMA.replace("http://127.0.0.1:11434", ollama).replace("llama3.2", "smol")
-        bridge.set_keys(OLLAMA_API_KEY="ollama").document.write_text(example)
+        bridge.set_keys(OLLAMA_API_KEY="ollama").config_file.write_text(example)
     return bridge.start()
 
 
