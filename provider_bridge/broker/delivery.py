@@ -51,6 +51,7 @@ class Delivery:
         """Encode what the reply holds, or only count it while the caller is behind. Raises CallFailed."""
         if self.caller.backlog:
             self._count_backlog()
+            self._check_size()
         else:
             self.encode()
 
@@ -58,9 +59,7 @@ class Delivery:
         if self.reply:
             output = self._responder.flush()
             self._size += len(output)
-            most = limits.REPLY_BYTES - limits.ROOM_FOR_FINISH
-            if self._size > most or self.reply.size > most:
-                raise over_limit("The reply", limits.REPLY_BYTES)
+            self._check_size()
             self._output += output
 
     def send(self) -> None:
@@ -86,6 +85,11 @@ class Delivery:
         self._lease.release_request()
         self._output += self._responder.end(finish)
         self.send()
+
+    def _check_size(self) -> None:
+        most = limits.REPLY_BYTES - limits.ROOM_FOR_FINISH
+        if self._size > most or (self.reply and self.reply.size > most):
+            raise over_limit("The reply", limits.REPLY_BYTES)
 
     def _count_backlog(self) -> None:
         size = sum(map(len, self.caller.backlog)) + (self.reply.backlog() if self.reply else 0)
