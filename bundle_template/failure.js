@@ -2,7 +2,7 @@
 // keys, so everything that could be one is masked before it leaves DSH.
 
 const MASK = '[redacted]';
-const MESSAGE_CHARACTERS = 4000;
+export const MESSAGE_CHARACTERS = 4000;
 const KEY_CHARACTER = String.raw`[\w+/=~%.*…•-]`;
 const SHORTEST_KEY = 12;
 const PART_OF_A_KEY = /^sk-|\*\*|\w\*\w|\.\.\.|[…•]/; // as in sk-abc***wxyz
@@ -17,12 +17,14 @@ const FINISH_REASON = /^(?:Provider finish_reason|model stopped): (\w+)$/;
 export const UNCLASSIFIED = 'PROVIDER_ERROR';
 
 /** @param {any} failure as DSH reports it @param {string} model */
-export function maskedFailure({ code, message = '', status, providerRetryAfterMs, requestId, offloadImages }, model) {
+export function maskedFailure(failure, model) {
+  let { code, message = '' } = failure;
   const [, finishReason] = FINISH_REASON.exec(message) ?? [];
   if (finishReason) [code, message] = [UNCLASSIFIED, JSON.stringify({ reason: finishReason })];
   // Shortened last, because a key that was cut first could be too short to recognise.
   message = maskKeys(message, model).slice(0, MESSAGE_CHARACTERS);
-  return { code, message, status, providerRetryAfterMs, requestId, offloadImages };
+  const { status, providerRetryAfterMs, retryHeaders, requestId, offloadImages } = failure;
+  return { code, message, status, providerRetryAfterMs, retryHeaders, requestId, offloadImages };
 }
 
 /** @param {string} text @param {string} model */

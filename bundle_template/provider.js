@@ -129,8 +129,7 @@ class Link {
     const isPiAi = this.providers.settingsOf(request.provider)?.isPiAi;
     if (isPiAi) request.messages = request.messages.map(withoutForeignReasoning);
     if (this.#usesToolRole) request.messages = request.messages.map(withToolRole);
-    if (this.#usesToolRole || request.provider !== DEEPSEEK) return relay(llm, request, socket, call);
-    const tail = new ResponseTail();
+    const tail = new ResponseTail(!this.#usesToolRole && request.provider === DEEPSEEK);
     return tail.record(() => relay(llm, request, socket, call, tail));
   }
 

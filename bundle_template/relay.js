@@ -1,6 +1,6 @@
 // One call from the daemon, run on DSH's llm service. The daemon checks and normalizes the chunks.
 
-import { maskedFailure, UNCLASSIFIED } from './failure.js';
+import { maskedFailure } from './failure.js';
 import { frame, KIND } from './frames.js';
 
 const BATCH_CHARACTERS = 64 * 1024;
@@ -13,7 +13,7 @@ const BACKLOG_BYTES = 4 * 1024 * 1024;
  * @param {import('@deepseek-ai/dsh-llm').GenerateOptions} request
  * @param {import('node:net').Socket} socket
  * @param {AbortController} call
- * @param {import('./response-tail.js').ResponseTail} [tail] if the adapter may miss an error in the response
+ * @param {import('./response-tail.js').ResponseTail} [tail] of the provider's response
  */
 export async function relay(llm, request, socket, call, tail) {
   const batch = new Batch(socket);
@@ -21,8 +21,7 @@ export async function relay(llm, request, socket, call, tail) {
     for await (const chunk of llm?.stream({ ...request, signal: call.signal }) ?? []) {
       if (call.signal.aborted || batch.hasEnded) return;
       if (chunk.type === 'finish') {
-        const missed = tail?.errorEvent();
-        batch.end(masked(missed ? failure(UNCLASSIFIED, missed) : chunk, request.model));
+        batch.end(masked({ ...chunk, reason: tail?.completed(chunk.reason) ?? chunk.reason }, request.model));
       } else if (socket.writableLength > BACKLOG_BYTES && chunk.type.endsWith('-delta')) {
         batch.end(failure('READER_STALLED'));
         return call.abort();
@@ -95,8 +94,8 @@ class Batch {
   };
 }
 
-/** @param {string} code @param {string} [message] */
-const failure = (code, message) => ({ type: 'finish', reason: { kind: 'error', failure: { code, message } } });
+/** @param {string} code */
+const failure = code => ({ type: 'finish', reason: { kind: 'error', failure: { code } } });
 
 /** @param {any} finish @param {string} model */
 function masked({ type, reason: { kind, failure }, replayState }, model) {

@@ -103,7 +103,7 @@ def from_status(status: int, body: bytes, headers: Mapping[str, str], secrets: S
     else:
         failure = from_error(body.decode(errors="replace"), secrets, status)
     failure.status = status if 100 <= status <= 599 else None
-    failure.provider_retry_after_ms = _wait_in_headers(headers) or failure.provider_retry_after_ms
+    failure.provider_retry_after_ms = wait_in_headers(headers) or failure.provider_retry_after_ms
     request_id = headers.get("x-request-id") or headers.get("x-deepseek-request-id") or headers.get("request-id", "")
     if is_request_id(request_id) and without_secrets(request_id, secrets) == request_id:
         failure.request_id = request_id
@@ -198,7 +198,7 @@ def _wait_in_words(words: str) -> int | None:
     return _milliseconds(sum(float(number) * _SECONDS_IN[unit] for number, unit in parts))
 
 
-def _wait_in_headers(headers: Mapping[str, str]) -> int | None:
+def wait_in_headers(headers: Mapping[str, str]) -> int | None:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         stated = headers.get(name, "0")
         try:

@@ -15,6 +15,10 @@ class ThinkTags:
         self._state: Literal["before", "opened", "inside", "after"] = "before"
         self._held = ""  # what may be the start of a tag
 
+    @property
+    def was_opened(self) -> bool:
+        return self._state != "before"
+
     def feed(self, delta: str) -> list[Piece]:
         text, self._held = self._held + delta, ""
         pieces: list[Piece] = []

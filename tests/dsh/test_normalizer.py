@@ -78,7 +78,28 @@ def test_a_failure_gets_its_code_from_dsh_or_from_its_message(code, message, exp
     assert (failure["providerRetryAfterMs"], failure["requestId"]) == (1500, "r-1")
 
 
-words = st.sampled_from(["", " ", "a", "\ud83d", "\udce6"])
+@pytest.mark.parametrize(
+    ("whole", "reasoning", "text"),
+    [
+        ("<think>Count.</think>\n\nFive.", "Count.", "Five."),
+        ("<think>\n\n</think>\n\nFive.", "", "Five."),
+        ("<think>Cut off </thi", "Cut off </thi", ""),
+        ("Write <think>so</think>", "", "Write <think>so</think>"),
+        (" <thi", "", " <thi"),
+    ],
+)
+def test_leading_think_tags_become_reasoning_however_the_text_is_cut(whole, reasoning, text):
+    for size in range(1, len(whole) + 1):
+        reply = normalized(
+            {"type": "block-start", "index": 0, "blockType": "text"},
+            *({"type": "text-delta", "index": 0, "text": whole[at : at + size]} for at in range(0, len(whole), size)),
+            {"type": "block-end", "index": 0, "block": {"type": "text", "text": whole}},
+            STOP,
+        )
+        assert (reply["reasoning"], reply["text"], reply["finish"]) == (reasoning, text, "stop")
+
+
+words = st.sampled_from(["", " ", "a", "<think>b", "</think>", "\ud83d", "\udce6"])
 types = st.sampled_from(["text", "reasoning", "tool-call", "image"])
 blocks = st.fixed_dictionaries({"type": types}, optional=dict.fromkeys(("text", "id", "name", "arguments"), words))
 any_chunk = st.fixed_dictionaries(

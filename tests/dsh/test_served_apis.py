@@ -126,7 +126,7 @@ def test_a_rate_limit_is_a_429(begin, provider, caller, model):
     conversation = begin(*SERVED[caller])
     error = failure_of(conversation, model)
     assert (type(error), said in error.message) == (sdk_of(conversation).RateLimitError, True)
-    assert error.response.headers.get("retry-after") == ("7" if model == OFFICIAL else None)  # pi-ai reports no wait
+    assert error.response.headers.get("retry-after") == "7"
     assert len(provider.requests) == 1
 
 

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from provider_bridge.apis import provider_errors
+from provider_bridge.apis.provider_errors import from_error, wait_in_headers
 from provider_bridge.protocol.failures import Failure, explained, is_request_id
 
 _UNCLASSIFIED = ("PI_AI_ERROR", "PROVIDER_ERROR")
@@ -23,7 +23,8 @@ def read_failure(stated: dict[str, Any]) -> Failure:
     else:
         failure = explained(code)
         failure.status = status
-    failure.provider_retry_after_ms = integer(stated.get("providerRetryAfterMs"), 1) or failure.provider_retry_after_ms
+    wait = integer(stated.get("providerRetryAfterMs"), 1) or wait_in_headers(stated.get("retryHeaders") or {})
+    failure.provider_retry_after_ms = wait or failure.provider_retry_after_ms
     failure.offload_images = integer(stated.get("offloadImages"), 1)
     failure.request_id = request_id if is_request_id(request_id) else None
     return failure
@@ -39,4 +40,4 @@ def _with_message(code: str, message: str, status: int | None) -> Failure:
     is_reliable = code not in _UNCLASSIFIED and (code in _TRUSTED or not status)
     if (code, status) == ("CONTEXT_WINDOW_EXCEEDED", 429):  # pi-ai goes by words such as "too many tokens" alone
         is_reliable = False
-    return provider_errors.from_error(message, (), status, code if is_reliable else None)  # the plugin masked keys
+    return from_error(message, (), status, code if is_reliable else None)  # the plugin masked keys

@@ -1,45 +1,14 @@
 """Turns DSH's chunks into well-formed chunks of the bridge's protocol. No I/O."""
 
-import json
 from typing import Any
 
-import msgspec
-
-from provider_bridge.protocol.chunks import BlockType, Finish, Reason, Usage
+from provider_bridge.protocol.chunks import Finish, Reason, Usage
 from provider_bridge.protocol.failures import CallFailed, explained
-from provider_bridge.protocol.records import Record
 from provider_bridge.protocol.reply_writer import OpenBlock, ReplyWriter
+from provider_bridge.sources.dsh.chunks import BLOCK_TYPES, DshChunk, decode
 from provider_bridge.sources.dsh.failures import integer, read_failure
 from provider_bridge.sources.dsh.replay import with_lengths
-
-_BLOCK_TYPES: dict[str | None, BlockType] = {
-    "text": "text",
-    "text-delta": "text",
-    "reasoning": "reasoning",
-    "reasoning-delta": "reasoning",
-    "tool-call": "tool-call",
-    "tool-call-delta": "tool-call",
-}
-
-
-class _DshChunk(Record):
-    """Any chunk or block. Keys that are not listed here are dropped."""
-
-    type: str
-    index: int = 0
-    block_type: str | None = None
-    text: str | None = None
-    id: str | None = None
-    name: str | None = None
-    arguments: str | None = None
-    arguments_delta: str | None = None
-    block: "_DshChunk | None" = None
-    usage: dict[str, Any] | None = None
-    reason: dict[str, Any] | None = None
-    replay_state: Any = None
-
-
-_decode_lines = msgspec.json.Decoder(_DshChunk).decode_lines
+from provider_bridge.sources.dsh.think_splitter import ThinkSplitter
 
 
 class Normalizer:
@@ -48,9 +17,10 @@ class Normalizer:
         self._blocks: dict[int, OpenBlock | None] = {}  # by DSH's index; None once ended
         self._lengths: dict[int, int] = {}  # of each ended block's text
         self._dropped_a_block = False
+        self._think = ThinkSplitter()
 
     def feed(self, lines: bytes | bytearray) -> None:
-        for chunk in _decode(lines):
+        for chunk in self._think.split(decode(lines)):
             if chunk.type == "finish":
                 self._finish(chunk.reason or {}, chunk.replay_state)
                 return
@@ -60,13 +30,13 @@ class Normalizer:
                 self._block(chunk.index, chunk.block_type)
             elif chunk.type == "block-end" and chunk.block:
                 self._end_block(chunk.index, chunk.block)
-            elif chunk.type in _BLOCK_TYPES and (block := self._block(chunk.index, chunk.type)):
+            elif chunk.type in BLOCK_TYPES and (block := self._block(chunk.index, chunk.type)):
                 if block.type == "tool-call":
                     self._identify(block, chunk)
                 self._reply.append(block, chunk.text or chunk.arguments_delta or "")
 
     def _block(self, index: int, stated_type: str | None) -> OpenBlock | None:
-        block_type = _BLOCK_TYPES.get(stated_type)
+        block_type = BLOCK_TYPES.get(stated_type)
         if index not in self._blocks:
             self._blocks[index] = self._reply.open(block_type) if block_type else None
             self._dropped_a_block |= not block_type
@@ -75,14 +45,14 @@ class Normalizer:
             raise CallFailed(explained("MALFORMED_RESPONSE"))
         return block
 
-    def _identify(self, block: OpenBlock, stated: _DshChunk) -> None:
+    def _identify(self, block: OpenBlock, stated: DshChunk) -> None:
         """A blank id or name never erases an earlier one, and is filled in by a later one."""
         if not block.call_id and stated.id and stated.id.strip():
             self._reply.identify(block, stated.id)
         if stated.name and stated.name.strip():
             block.name = stated.name
 
-    def _end_block(self, index: int, whole: _DshChunk) -> None:
+    def _end_block(self, index: int, whole: DshChunk) -> None:
         if not (block := self._block(index, whole.type)):
             return
         self._blocks[index], self._lengths[index] = None, len(whole.text or "")
@@ -107,27 +77,10 @@ class Normalizer:
             return None
         kept = {"response": state["response"]}
         if isinstance(state.get("blocks"), list):
-            if self._dropped_a_block:
+            if self._dropped_a_block or self._think.was_split:
                 return None  # its entries are matched to blocks by position
             kept["blocks"] = with_lengths(state, self._lengths)
         return kept
-
-
-def _decode(lines: bytes | bytearray) -> list[_DshChunk]:
-    try:
-        return _decode_lines(lines)
-    except msgspec.DecodeError:  # half a character, or a newer kind of chunk that uses a key in another way
-        return [chunk for line in lines.splitlines() if (chunk := _decode_leniently(line))]
-
-
-def _decode_leniently(line: bytes | bytearray) -> _DshChunk | None:
-    try:
-        chunk = json.loads(line)
-        if chunk["type"] not in (*_BLOCK_TYPES, "block-start", "block-end", "usage", "finish"):
-            return None
-        return msgspec.convert(chunk, _DshChunk)
-    except (ValueError, TypeError, KeyError, msgspec.ValidationError):
-        raise CallFailed(explained("MALFORMED_RESPONSE")) from None
 
 
 def _usage(stated: dict[str, Any]) -> Usage | None:
