@@ -17,6 +17,7 @@ await ctx.plugin((await load('dsh-llm')).default);
 await ctx.plugin(await load('dsh-llm-deepseek'), { apiKeyEnv: 'BENCH_KEY', baseURL, models: [{ id: 'm' }] });
 
 if (mode === 'plugin') {
+  ctx.provide('loader', { await: async () => {}, import: name => import(resolve(name)) }); // as DSH has
   await ctx.plugin(await import('../bundle_template/provider.js'), { socketPath });
   process.stdin.resume(); // the plugin alone keeps no process alive
 } else {

@@ -108,8 +108,7 @@ def test_replies_that_finish_while_the_daemon_is_suspended_are_delivered(bridge,
     [
         ("tokens=1 then=endless", {}, "An event from the provider is over the limit of 16 MiB"),
         ("tokens=1 then=flood", {}, "A block of the reply is over the limit of 16 MiB"),
-        # Unread output is not counted yet, so a reader that falls behind must pause the provider before 16 MiB.
-        ("tokens=1 then=flood", {"REPLY_BYTES": 2 * MIB, "BACKLOG_BYTES": MIB}, "The reply is over the limit of 2 MiB"),
+        ("tokens=1 then=flood", {"REPLY_BYTES": 2 * MIB}, "The reply is over the limit of 2 MiB"),
     ],
 )
 def test_reply_limits(narrow, endpoint, script, limits, named):
