@@ -8,6 +8,8 @@ import msgspec
 
 from provider_bridge.protocol.failures import Refused, malformed
 from provider_bridge.protocol.parsing import Fields, parse_fields, parse_part, refusal_of
+from provider_bridge.protocol.records import ABSENT, Name
+from provider_bridge.protocol.requests import Fraction, Penalty, Temperature
 from provider_bridge.protocol.steps import Steps
 
 T = TypeVar("T")
@@ -23,6 +25,30 @@ _MODEL = msgspec.json.Decoder(str)
 _STREAM: msgspec.json.Decoder[bool | None] = msgspec.json.Decoder(bool | None)
 # Gateways take lists of fallbacks, and servers written in Go take `model` in any case.
 _OTHER_MODELS = {"models", "fallbacks", *map("".join, product(*zip("model", "MODEL", strict=True)))} - {"model"}
+
+
+class Sampling(msgspec.Struct):
+    """The fields that have one name in every API that has them."""
+
+    temperature: Temperature | None = None
+    top_p: Fraction | None = None
+    top_k: int | None = None
+    seed: int | None = None
+    presence_penalty: Penalty | None = None
+    frequency_penalty: Penalty | None = None
+
+    def sampling(self) -> dict[str, Any]:
+        """For the bridge's request. A `top_k` of 0 or -1 and a penalty of 0 turn those off."""
+        penalties = {name: getattr(self, name) or None for name in ("presence_penalty", "frequency_penalty")}
+        top_k = self.top_k if self.top_k and self.top_k > 0 else None
+        return {"temperature": self.temperature, "top_p": self.top_p, "top_k": top_k, "seed": self.seed, **penalties}
+
+
+class JsonSchema(msgspec.Struct):
+    schema: msgspec.Raw = ABSENT
+    name: Name | None = None
+    description: str | None = None
+    strict: bool | None = None
 
 
 class IncomingRequest:

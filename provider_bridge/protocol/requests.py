@@ -1,15 +1,13 @@
 """The shape of a request. request_rules.py has what a shape cannot say."""
 
 from collections.abc import Iterator
-from itertools import takewhile
 from typing import Annotated, Generic, Literal
 
 import msgspec
 
 from provider_bridge.protocol import limits, raw_json
 from provider_bridge.protocol.blocks import Block, Image, String, Text, ToolResult
-from provider_bridge.protocol.records import ABSENT, Name, Record, Size, encode
-from provider_bridge.protocol.steps import BLOCKS_A_STEP
+from provider_bridge.protocol.records import ABSENT, Name, Record, Size
 
 Filled = Annotated[str, msgspec.Meta(min_length=1)]
 Temperature = Annotated[float, msgspec.Meta(ge=0, le=2)]
@@ -114,22 +112,3 @@ def images_of(blocks: list[Block[msgspec.Raw]]) -> Iterator[Image[msgspec.Raw]]:
             yield block
         elif type(block) is ToolResult:
             yield from images_of(block.content)
-
-
-def split_system(request: RawRequest) -> tuple[msgspec.Raw | None, list[RawMessage]]:
-    """The whole system prompt, which may come as leading messages, and the conversation after it."""
-    leading = list(takewhile(lambda message: message.role == "system", request.messages))
-    prompts = [msgspec.Raw(encode(request.system or "")), *(text_of(message.content) for message in leading)]
-    system = raw_json.joined([prompt for prompt in prompts if not raw_json.is_empty(prompt)], rb"\n\n")
-    return None if raw_json.is_empty(system) else system, request.messages[len(leading) :]
-
-
-def in_slices(messages: list[RawMessage]) -> Iterator[list[RawMessage]]:
-    """Each with about one step's worth of blocks."""
-    start = weight = 0
-    for end, message in enumerate(messages, 1):
-        content = message.content
-        weight += 1 + len(content[0].content if content and type(content[0]) is ToolResult else content)
-        if weight >= BLOCKS_A_STEP or end == len(messages):
-            yield messages[start:end]
-            start, weight = end, 0

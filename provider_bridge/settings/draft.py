@@ -1,6 +1,7 @@
 """A change to the config file and keys.env. It is made and checked in memory, and saved whole or not at all."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -41,10 +42,7 @@ class Draft:
 
     def set_route(self, name: str, entry: dict[str, object]) -> Route:
         """Returns the route as the daemon will read it."""
-        try:
-            text = editing.with_value(self._config_text, self.config_file, (*_ROUTES, name), entry)
-        except editing.UnsafeEdit as cause:
-            raise self._unsafe(cause) from None
+        text = self._edited(editing.with_value, name, entry)
         settings = resolve(yaml_file.parse(text, self.config_file), self.config_file, self._socket)
         route = settings.routes.get(name)
         if not route:
@@ -59,10 +57,7 @@ class Draft:
         return route
 
     def remove_route(self, name: str) -> None:
-        try:
-            self._texts[self.config_file] = editing.without(self._config_text, self.config_file, (*_ROUTES, name))
-        except editing.UnsafeEdit as cause:
-            raise self._unsafe(cause) from None
+        self._texts[self.config_file] = self._edited(editing.without, name)
 
     def add_key(self, key_name: str, key: str, route: str) -> None:
         text = self._on_disk[self.keys_file] or starters.KEYS_HEADING
@@ -106,8 +101,11 @@ class Draft:
             else:
                 atomic.replace(path, text)
 
-    def _unsafe(self, cause: editing.UnsafeEdit) -> BridgeError:
-        return BridgeError(f"{self.config_file} needs editing by hand, because {cause}.")
+    def _edited(self, edit: Callable[..., str], route: str, *value: object) -> str:
+        try:
+            return edit(self._config_text, self.config_file, (*_ROUTES, route), *value)
+        except editing.UnsafeEdit as cause:
+            raise BridgeError(f"{self.config_file} needs editing by hand, because {cause}.") from None
 
 
 def _mark(route: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from provider_bridge import private_socket
-from provider_bridge.errors import BridgeError
+from provider_bridge.errors import os_error_as
 from provider_bridge.settings import deepseek
 from provider_bridge.settings.editing import block
 from provider_bridge.settings.values import Value
@@ -114,10 +114,8 @@ def create(path: Path, text: str) -> bool:
     """Write a private file. False when something is already there."""
     if os.path.lexists(path):
         return False
-    try:
+    with os_error_as(f"{path}: cannot be written"):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with open(path, "x", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(text)
-    except OSError as error:
-        raise BridgeError(f"{path}: cannot be written: {error.strerror}") from None
     return True

@@ -8,12 +8,10 @@ from msgspec import Raw
 
 from provider_bridge.apis import replay
 from provider_bridge.apis.anthropic.options import MessagesCompat
-from provider_bridge.apis.history import arguments_object, fitting_call_id, marked_as_system
+from provider_bridge.apis.history import Fields, arguments_object, fitting_call_id, in_slices, marked_as_system
 from provider_bridge.protocol.blocks import Block, Image, Reasoning, Text, ToolCall, ToolResult
-from provider_bridge.protocol.requests import RawMessage, RawRequest, in_slices, text_of
+from provider_bridge.protocol.requests import RawMessage, RawRequest, text_of
 from provider_bridge.protocol.steps import Steps
-
-Fields = dict[str, Any]
 
 ACCEPTED_IDS = r"[A-Za-z0-9_-]{1,64}"
 

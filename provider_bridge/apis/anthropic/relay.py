@@ -14,7 +14,6 @@ from provider_bridge.apis.anthropic.options import MessagesCompat
 from provider_bridge.apis.anthropic.request_body import SAMPLING, default_max_tokens
 from provider_bridge.apis.anthropic.thinking import thinking_fields
 from provider_bridge.apis.anthropic.usage import report_usage
-from provider_bridge.apis.errors import ApiError
 from provider_bridge.apis.history import fitting_call_id
 from provider_bridge.apis.incoming import COUNT, OBJECTS, IncomingRequest
 from provider_bridge.apis.relay import Event, Relay
@@ -30,6 +29,7 @@ COUNT_TOKENS = "/count_tokens"
 class MessagesRelay(Relay):
     reply_field = "content"
     markers = (b"message_", b"error")
+    error_event = staticmethod(error_event)
 
     def __init__(self, incoming: IncomingRequest, model: Model) -> None:
         super().__init__(incoming, model, incoming.field("max_tokens", COUNT))
@@ -57,9 +57,6 @@ class MessagesRelay(Relay):
         if event.get("type") == "message_stop":
             self.succeed()
         return True
-
-    def error_event(self, error: ApiError) -> bytes:
-        return error_event(error)
 
     def _request(self, path: str, fields: dict[str, Any]) -> Steps[ProviderRequest]:
         incoming = self.incoming

@@ -3,13 +3,14 @@
 import msgspec
 
 from provider_bridge.apis import ProviderRequest
-from provider_bridge.apis.anthropic.messages import Fields, is_blank, written_messages
+from provider_bridge.apis.anthropic.messages import is_blank, written_messages
 from provider_bridge.apis.anthropic.options import MessagesCompat, claude_version
 from provider_bridge.apis.anthropic.thinking import thinking_fields
+from provider_bridge.apis.history import Fields, split_system
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.protocol import raw_json
 from provider_bridge.protocol.failures import failed
-from provider_bridge.protocol.requests import FromModel, NamedTool, RawRequest, Tool, split_system
+from provider_bridge.protocol.requests import FromModel, NamedTool, RawRequest, Tool
 from provider_bridge.protocol.steps import Steps
 
 SAMPLING = ("temperature", "top_p", "top_k")

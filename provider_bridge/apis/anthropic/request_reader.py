@@ -8,19 +8,17 @@ from msgspec import Raw
 from provider_bridge.apis.anthropic.message_reader import MessageReader, StatedMessage
 from provider_bridge.apis.anthropic.thinking import effort_for_budget
 from provider_bridge.apis.anthropic.tool_reader import RELAYED_ONLY, StatedTool, Tools
-from provider_bridge.apis.incoming import IncomingRequest, cannot_honour
+from provider_bridge.apis.incoming import IncomingRequest, Sampling, cannot_honour
 from provider_bridge.protocol import limits
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.parsing import invalid_at
 from provider_bridge.protocol.records import ABSENT, Name, Size
 from provider_bridge.protocol.requests import (
-    Fraction,
     NamedTool,
     RawRequest,
     Request,
     ResponseFormat,
     Stops,
-    Temperature,
 )
 from provider_bridge.protocol.steps import Steps
 
@@ -50,7 +48,7 @@ class _OutputConfig(msgspec.Struct):
     task_budget: Any = None
 
 
-class _Body(msgspec.Struct):
+class _Body(Sampling, kw_only=True):
     messages: list[StatedMessage]
     max_tokens: Size
     system: Raw = ABSENT
@@ -60,9 +58,6 @@ class _Body(msgspec.Struct):
     output_config: _OutputConfig | None = None
     output_format: _Format | None = None  # the name that `output_config.format` had in its beta
     stop_sequences: Stops | None = None
-    temperature: Temperature | None = None
-    top_p: Fraction | None = None
-    top_k: int | None = None
     # These need state or work on Anthropic's own servers.
     container: Any = None
     mcp_servers: Any = None
@@ -100,9 +95,7 @@ def read_request(incoming: IncomingRequest, model: Model) -> Steps[RawRequest]:
         max_tokens=body.max_tokens,
         reasoning_effort=_effort(body.thinking, reader.effort or config.effort, model),
         stop=body.stop_sequences,
-        temperature=body.temperature,
-        top_p=body.top_p,
-        top_k=body.top_k if body.top_k and body.top_k > 0 else None,
+        **body.sampling(),
     )
 
 

@@ -1,28 +1,17 @@
 """From a request to the body of `POST /api/chat`."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import msgspec
 
-from provider_bridge.apis.history import arguments_object, marked_as_system
+from provider_bridge.apis.history import Fields, arguments_object, in_slices, marked_as_system, split_system
 from provider_bridge.apis.ollama.models import asked_context
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.protocol import raw_json
 from provider_bridge.protocol.blocks import Reasoning, ToolCall
 from provider_bridge.protocol.capabilities import SAMPLING
-from provider_bridge.protocol.requests import (
-    FromTool,
-    RawMessage,
-    RawRequest,
-    images_of,
-    in_slices,
-    split_system,
-    text_of,
-)
+from provider_bridge.protocol.requests import FromTool, RawMessage, RawRequest, images_of, text_of
 from provider_bridge.protocol.steps import Steps
-
-Fields = dict[str, Any]
 
 _SWITCHES = {"true": True, "false": False, "none": False}
 

@@ -1,28 +1,16 @@
 """From a request's conversation to the `messages` of a chat completion."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import msgspec
 
 from provider_bridge.apis import replay
 from provider_bridge.apis.conversation import data_url
-from provider_bridge.apis.history import fitting_call_id, marked_as_system
+from provider_bridge.apis.history import Fields, content_of, fitting_call_id, in_slices, marked_as_system, split_system
 from provider_bridge.apis.openai_chat.options import ChatCompat
 from provider_bridge.protocol import raw_json
-from provider_bridge.protocol.blocks import Block, Image, Reasoning, Text, ToolCall
-from provider_bridge.protocol.requests import (
-    FromModel,
-    FromTool,
-    RawMessage,
-    RawRequest,
-    images_of,
-    in_slices,
-    split_system,
-    text_of,
-)
-
-Fields = dict[str, Any]
+from provider_bridge.protocol.blocks import Image, Reasoning, ToolCall
+from provider_bridge.protocol.requests import FromModel, FromTool, RawMessage, RawRequest, images_of, text_of
 
 ACCEPTED_IDS = {"openai": r".{1,40}", "mistral": r"[A-Za-z0-9]{9}"}
 
@@ -82,7 +70,7 @@ class _Writer:
 
     def _prompt(self, message: RawMessage) -> Fields:
         if message.role == "user":
-            return {"role": "user", "content": _content(message.content)}
+            return {"role": "user", "content": content_of(message.content, "text", _image)}
         if self._compat.supports_later_system_messages:
             return {"role": self.system_role, "content": text_of(message.content)}
         return {"role": "user", "content": marked_as_system(text_of(message.content))}
@@ -134,19 +122,6 @@ class _Writer:
         if source.model != self._request.model:
             replayed.reasoning_details = []  # a gateway's other model may be another vendor's, which refuses them
         return replayed
-
-
-def _content(blocks: list[Block[msgspec.Raw]]) -> msgspec.Raw | list[Fields]:
-    """One string unless there is an image, since not every server takes a list of parts."""
-    if (len(blocks) == 1 and type(blocks[0]) is Text) or not any(images_of(blocks)):
-        return text_of(blocks)
-    parts = []
-    for block in blocks:
-        if type(block) is Image:
-            parts.append(_image(block))
-        elif not raw_json.is_empty(text := text_of([block])):
-            parts.append({"type": "text", "text": text})
-    return parts
 
 
 def _image(image: Image[msgspec.Raw]) -> Fields:

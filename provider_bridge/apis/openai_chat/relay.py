@@ -7,7 +7,6 @@ from msgspec import Raw
 
 from provider_bridge.apis import ProviderRequest, replay
 from provider_bridge.apis.counts import merge_usage, read_cost, read_usage
-from provider_bridge.apis.errors import ApiError
 from provider_bridge.apis.history import fitting_call_id
 from provider_bridge.apis.incoming import ANY, COUNT, NULL, OBJECT, OBJECTS, IncomingRequest
 from provider_bridge.apis.openai_chat.decoder import FAILURES
@@ -48,6 +47,7 @@ class ChatRelay(Relay):
     # Inside a string a quote has a backslash before it, so the model's text rarely holds these.
     markers = (b'_tokens"', b"error")
     closing_markers = (b"[DONE]", b'_reason":"', b'_reason": "')
+    error_event = staticmethod(error_event)
 
     def __init__(self, incoming: IncomingRequest, model: Model) -> None:
         super().__init__(incoming, model, incoming.field(_CAPS[0], COUNT) or incoming.field(_CAPS[1], COUNT))
@@ -101,9 +101,6 @@ class ChatRelay(Relay):
             self._answers_ended += 1
             self.has_finish_reason = self._answers_ended >= self.answers
         return not (self._hides_usage and event.get("usage") and not any(map(_says_something, choices)))
-
-    def error_event(self, error: ApiError) -> bytes:
-        return error_event(error)
 
     def _set_thinking(self, fields: dict[str, Any], compat: ChatCompat, model: RouteModel) -> None:
         asked = self.incoming.field("reasoning_effort", _TEXT)

@@ -7,7 +7,7 @@ from msgspec import Raw
 
 from provider_bridge.apis import replay
 from provider_bridge.apis.conversation import Blocks, Conversation, function_tool, image_from_url
-from provider_bridge.apis.incoming import IncomingRequest, cannot_honour
+from provider_bridge.apis.incoming import IncomingRequest, JsonSchema, Sampling, cannot_honour
 from provider_bridge.protocol import limits
 from provider_bridge.protocol.blocks import Reasoning, Text, ToolCall
 from provider_bridge.protocol.catalog import Model
@@ -16,15 +16,12 @@ from provider_bridge.protocol.raw_json import is_empty, is_given, is_string
 from provider_bridge.protocol.records import ABSENT, Name, Size, encode
 from provider_bridge.protocol.requests import (
     Filled,
-    Fraction,
     NamedTool,
-    Penalty,
     RawMessage,
     RawRequest,
     Request,
     ResponseFormat,
     Stops,
-    Temperature,
     Tool,
 )
 from provider_bridge.protocol.steps import BLOCKS_A_STEP, Steps
@@ -89,20 +86,13 @@ class _Tool(msgspec.Struct, gc=False):
     cache_control: Raw = ABSENT
 
 
-class _Schema(msgspec.Struct):
-    schema: Raw = ABSENT
-    name: Name | None = None
-    description: str | None = None
-    strict: bool | None = None
-
-
 class _Format(msgspec.Struct):
     type: Literal["text", "json_object", "json_schema"]
-    json_schema: _Schema | None = None
+    json_schema: JsonSchema | None = None
     schema: Raw = ABSENT  # beside `json_object`, for llama.cpp and Fireworks
 
 
-class _Body(msgspec.Struct):
+class _Body(Sampling, kw_only=True):
     messages: list[_Message]
     tools: Annotated[list[_Tool], msgspec.Meta(max_length=limits.TOOLS)] | None = None
     tool_choice: Literal["auto", "none", "required"] | _Tool | None = None
@@ -112,12 +102,6 @@ class _Body(msgspec.Struct):
     max_completion_tokens: Size | None = None
     reasoning_effort: Name | None = None
     stop: Filled | Stops | None = None
-    temperature: Temperature | None = None
-    top_p: Fraction | None = None
-    top_k: int | None = None
-    seed: int | None = None
-    presence_penalty: Penalty | None = None
-    frequency_penalty: Penalty | None = None
     stream_options: Any = None
     # These change the answer, and the bridge's own request has no place for them.
     n: int | None = None
@@ -156,12 +140,7 @@ def read_request(incoming: IncomingRequest, model: Model) -> Steps[RawRequest]:
         max_tokens=body.max_completion_tokens or body.max_tokens,
         reasoning_effort="off" if body.reasoning_effort == "none" else body.reasoning_effort,
         stop=[body.stop] if isinstance(body.stop, str) else body.stop,
-        temperature=body.temperature,
-        top_p=body.top_p,
-        top_k=body.top_k if body.top_k and body.top_k > 0 else None,  # 0 and -1 turn it off
-        seed=body.seed,
-        presence_penalty=body.presence_penalty or None,
-        frequency_penalty=body.frequency_penalty or None,
+        **body.sampling(),
     )
 
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Raw
 
-from provider_bridge.apis.incoming import IncomingRequest, cannot_honour
+from provider_bridge.apis.incoming import IncomingRequest, JsonSchema, Sampling, cannot_honour
 from provider_bridge.apis.openai_responses.encoder import ResponsesEncoder
 from provider_bridge.apis.openai_responses.item_reader import RELAYED_ONLY, SEND_IT_ALL, STATELESS, Item, ItemReader
 from provider_bridge.apis.openai_responses.tools import Declared, Mode, Toolbox
@@ -14,7 +14,7 @@ from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.parsing import invalid_at, parse_part
 from provider_bridge.protocol.raw_json import is_given
 from provider_bridge.protocol.records import ABSENT, Name, Size
-from provider_bridge.protocol.requests import Fraction, Penalty, RawRequest, Request, ResponseFormat, Temperature
+from provider_bridge.protocol.requests import RawRequest, Request, ResponseFormat
 from provider_bridge.protocol.steps import Steps
 
 _LEAVE_OUT = "Leave it out, or use a route that speaks that API."
@@ -32,12 +32,8 @@ _REPEATED = (
 )  # fmt: skip
 
 
-class _Format(msgspec.Struct):
+class _Format(JsonSchema, kw_only=True):
     type: Literal["text", "json_object", "json_schema"]
-    schema: Raw = ABSENT
-    name: Name | None = None
-    description: str | None = None
-    strict: bool | None = None
 
 
 class _Text(msgspec.Struct):
@@ -51,8 +47,8 @@ class _Reasoning(msgspec.Struct):
     mode: str | None = None
 
 
-class _Body(msgspec.Struct):
-    input: str | list[Raw] = []  # each is decoded in its turn, since even an empty object makes an item
+class _Body(Sampling, kw_only=True):
+    input: str | tuple[Raw, ...] = ()  # each is decoded in its turn, since even an empty object makes an item
     instructions: Raw = ABSENT
     tools: list[Declared] | None = None
     tool_choice: Mode | Declared | None = None
@@ -60,10 +56,6 @@ class _Body(msgspec.Struct):
     text: _Text | None = None
     reasoning: _Reasoning | None = None
     max_output_tokens: Size | None = None
-    temperature: Temperature | None = None
-    top_p: Fraction | None = None
-    presence_penalty: Penalty | None = None
-    frequency_penalty: Penalty | None = None
     include: list[str] | None = None
     store: bool | None = None
     truncation: str | None = None
@@ -112,10 +104,7 @@ def read_request(incoming: IncomingRequest, model: Model) -> Steps[tuple[RawRequ
         response_format=_response_format(text.format),
         max_tokens=body.max_output_tokens,
         reasoning_effort="off" if reasoning.effort == "none" else reasoning.effort,
-        temperature=body.temperature,
-        top_p=body.top_p,
-        presence_penalty=body.presence_penalty or None,
-        frequency_penalty=body.frequency_penalty or None,
+        **body.sampling(),
     )
     yield
     # A response repeats the settings of its request.

@@ -4,10 +4,11 @@ from functools import partial
 
 from msgspec.structs import astuple
 
+from provider_bridge.apis.history import in_slices, split_system
 from provider_bridge.protocol import frames, limits, raw_json
 from provider_bridge.protocol.failures import Refused, failed, over_limit
 from provider_bridge.protocol.reply_writer import ReplyWriter
-from provider_bridge.protocol.requests import RawRequest, in_slices, split_system
+from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.protocol.steps import Steps
 from provider_bridge.sources import Feed
 from provider_bridge.sources.dsh.attachment import Attachment, CallConnection
