@@ -38,7 +38,7 @@ def parse(decoder: msgspec.json.Decoder[T], body: bytearray) -> Steps[T]:
     # Each test is cheaper than the next, and a value takes at least two bytes.
     values = (yield from raw_json.most_values(body)) if len(body) > 2 * limits.JSON_VALUES else 0
     if values > limits.JSON_VALUES:
-        _check_structure((yield from raw_json.structure(body)))
+        yield from _check_structure(body)
     try:
         if values > _MANY_VALUES:
             yield from _check_lengths(body)
@@ -81,12 +81,16 @@ def invalid_at(where: str, problem: str) -> Refused:
     return malformed(problem) if where == "$" else malformed(f"{problem} - at `{where}`", where.removeprefix("$."))
 
 
-def _check_structure(structure: bytes) -> None:
+def _check_structure(body: bytearray) -> Steps[None]:
     """Refuse, before decoding it, a body that would take many times its size to decode."""
-    if b"[" * (limits.NESTING + 1) in structure:
-        raise too_deep("$")
-    if structure.count(b",") + structure.count(b"[") > limits.JSON_VALUES:
-        raise Refused(413, "REQUEST_TOO_LARGE", f"The request is over the limit of {limits.JSON_VALUES:,} JSON values.")
+    values = 0
+    for piece in raw_json.structure(body):
+        if b"[" * (limits.NESTING + 1) in piece:
+            raise too_deep("$")
+        if (values := values + piece.count(b",") + piece.count(b"[")) > limits.JSON_VALUES:
+            message = f"The request is over the limit of {limits.JSON_VALUES:,} JSON values."
+            raise Refused(413, "REQUEST_TOO_LARGE", message)
+        yield
 
 
 def _check_lengths(body: bytearray) -> Steps[None]:

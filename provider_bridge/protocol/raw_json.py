@@ -3,7 +3,7 @@
 import codecs
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TypeVar
 
 import msgspec
@@ -81,18 +81,19 @@ class Scanner:
         return found
 
 
-def structure(json: msgspec.Raw | bytearray) -> Steps[bytes]:
-    whole, scanner, found = memoryview(json), Scanner(), []
-    for at in range(0, len(whole), BYTES_A_STEP):
-        found.append(scanner.feed(whole[at : at + BYTES_A_STEP]))
-        yield
-    return b"".join(found)
+def structure(json: msgspec.Raw | bytearray) -> Iterator[bytes]:
+    """In pieces, each a step's work."""
+    whole, scanner = memoryview(json), Scanner()
+    return (scanner.feed(whole[at : at + BYTES_A_STEP]) for at in range(0, len(whole), BYTES_A_STEP))
 
 
 def nests_deeper(json: msgspec.Raw, levels: int) -> Steps[bool]:
     if len(json) <= BYTES_A_STEP and (text := bytes(json)).count(b"[") + text.count(b"{") <= levels:
         return False
-    brackets = (yield from structure(json)).replace(b",", b"")
+    brackets = bytearray()
+    for piece in structure(json):
+        brackets += piece.replace(b",", b"")
+        yield
     for _ in range(levels):
         yield
         brackets = brackets.replace(b"[]", b"")  # peels off the innermost level
