@@ -130,10 +130,17 @@ def with_messages(fields: object, slices: Iterable[Sequence[object]], name: byte
     """The JSON object `fields`, with the slices added as one array, `name`."""
     body = io.BytesIO()  # which hands over its buffer without a copy
     yield  # the fields may be megabytes of tools
-    body.writelines((memoryview(encode(fields))[:-1], b',"%s":[' % name))
-    yield
+    yield from _write(body, memoryview(encode(fields))[:-1])
+    body.write(b',"%s":[' % name)
     for number, messages in enumerate(filter(None, slices)):
-        body.writelines((b"," if number else b"", memoryview(encode(messages))[1:-1]))
-        yield
+        body.write(b"," if number else b"")
+        yield from _write(body, memoryview(encode(messages))[1:-1])
     body.write(b"]}")
     return body.getvalue()
+
+
+def _write(body: io.BytesIO, data: memoryview) -> Steps[None]:
+    """In steps, because copying megabytes to fresh memory takes as long as encoding them."""
+    for at in range(0, len(data), 8 * BYTES_A_STEP):
+        body.write(data[at : at + 8 * BYTES_A_STEP])
+        yield
