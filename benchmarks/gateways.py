@@ -13,12 +13,10 @@ from pathlib import Path
 
 import click
 
-from benchmarks import contenders, peers
+from benchmarks import contenders, load, peers
 from benchmarks.peers import CHAT, MESSAGES, Gateway
 from tests.support.bridge import rss_mib
 from tests.support.host import http_request
-
-_SEND_TIMES = re.compile(rb'"(?:content|text)":"([\d ]+)"')
 
 
 def request(gateway: Gateway, script: str, history: int = 0) -> bytes:
@@ -31,19 +29,7 @@ def request(gateway: Gateway, script: str, history: int = 0) -> bytes:
 
 
 async def call(gateway: Gateway, data: bytes, delays_ms: list[float] | None = None) -> None:
-    if isinstance(gateway.address, int):
-        reader, writer = await asyncio.open_connection("127.0.0.1", gateway.address, limit=1 << 20)
-    else:
-        reader, writer = await asyncio.open_unix_connection(gateway.address, limit=1 << 20)
-    writer.write(data)
-    parts = []
-    while part := await reader.read(1 << 20):
-        parts.append(part)
-        if delays_ms is not None:
-            now = time.monotonic_ns()
-            delays_ms += [(now - int(sent)) / 1e6 for text in _SEND_TIMES.findall(part) for sent in text.split()]
-    writer.close()
-    reply = b"".join(parts)
+    reply = await load.exchange(gateway.address, data, delays_ms)
     if not reply.startswith(b"HTTP/1.1 200") or not re.search(rb"\[DONE]|message_stop", reply[-200:]):
         raise SystemExit(f"{gateway.path} failed: {reply[:30]!r} ... {reply[-300:]!r}")
 

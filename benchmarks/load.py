@@ -9,7 +9,7 @@ from benchmarks.contenders import MODEL, PROVIDER, Server
 from tests.support.host import http_request, message, request
 
 _CATALOG = http_request("/catalog", {}, "Connection: close")
-_SEND_TIMES = re.compile(rb'"text-delta"[^\n]*?"text":"([\d ]+)"')
+_SEND_TIMES = re.compile(rb'(?:"content"|"text-delta"[^\n]*?"text"|"text_delta","text"):"([\d ]+)"')
 
 
 def generate_request(script: str, history: int = 0, line: str = 'of a "long" file.', **fields: object) -> bytes:
@@ -20,8 +20,8 @@ def generate_request(script: str, history: int = 0, line: str = 'of a "long" fil
 
 
 async def call(server: Server, data: bytes, delays_ms: list[float] | None = None) -> None:
-    await _exchange(server, _CATALOG, None)
-    reply = await _exchange(server, data, delays_ms)
+    await exchange(server.bridge.socket, _CATALOG, None)
+    reply = await exchange(server.bridge.socket, data, delays_ms)
     if not re.search(rb'"kind":"(stop|tool-calls)"', reply[-2000:]):
         raise SystemExit(f"A call did not finish: {reply[-300:]!r}")
 
@@ -34,8 +34,12 @@ async def cpu_seconds(server: Server, data: bytes, calls: int = 1, together: int
     return (server.cpu_seconds() - before) / (calls * together)
 
 
-async def _exchange(server: Server, data: bytes, delays_ms: list[float] | None) -> bytes:
-    reader, writer = await asyncio.open_unix_connection(server.bridge.socket, limit=1 << 20)
+async def exchange(address: str | int, data: bytes, delays_ms: list[float] | None) -> bytes:
+    """`address` is a Unix socket, or a port on 127.0.0.1. Each token is the time at which the endpoint sent it."""
+    if isinstance(address, int):
+        reader, writer = await asyncio.open_connection("127.0.0.1", address, limit=1 << 20)
+    else:
+        reader, writer = await asyncio.open_unix_connection(address, limit=1 << 20)
     writer.write(data)
     parts = []
     while part := await reader.read(1 << 20):
