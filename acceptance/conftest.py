@@ -11,8 +11,8 @@ from acceptance import installing
 from tests.conftest import bridge as bridge
 from tests.conftest import endpoint as endpoint
 from tests.conftest import served as served
-from tests.support.bridge import eventually
-from tests.support.dsh import NODE
+from tests.support.bridge import eventually, route
+from tests.support.dsh import NODE, Dsh, gateway
 
 
 def free_port():
@@ -46,6 +46,21 @@ def llama_cpp(tmp_path_factory):
     command += ["--offline", "--no-ui"]
     with serving(command, f"http://127.0.0.1:{port}/health", tmp_path_factory.mktemp("llama.cpp")):
         yield f"http://127.0.0.1:{port}/v1"
+
+
+@pytest.fixture
+def smol(request, bridge, llama_cpp):
+    """Serves llama.cpp's model as p/smol. The parameter is the API of a direct route, or "dsh"."""
+    models = [{"id": "smol", "maxTokens": 128}]
+    if request.param != "dsh":
+        yield bridge.configure({"p": route(llama_cpp, api=request.param, models=models)}).start()
+        return
+    with Dsh(bridge, llama_cpp) as dsh:
+        dsh.set_settings({"p": gateway(llama_cpp, models=models)})
+        bridge.start()
+        dsh.add_bundle().start()
+        eventually(lambda: "p/smol" in bridge.model_ids(), 60)
+        yield bridge
 
 
 @pytest.fixture(scope="session")

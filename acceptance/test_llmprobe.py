@@ -4,18 +4,22 @@ import json
 
 import pytest
 
-from tests.support.bridge import COMMAND, route
+from tests.support.bridge import COMMAND
 
 # SmolLM2 calls no tool even when it must. The tests in tests/apis cover tool calls with scripted providers.
 UNDECIDED = "tool-serialization"
 
 
 @pytest.mark.parametrize(
-    ("api", "translated"),
-    [("openai-completions", ["responses", "messages"]), ("anthropic-messages", ["chat", "responses"])],
+    ("smol", "translated"),
+    [
+        ("openai-completions", ["responses", "messages"]),
+        ("anthropic-messages", ["chat", "responses"]),
+        ("dsh", ["chat", "responses", "messages"]),
+    ],
+    indirect=["smol"],
 )
-def test_no_must_fails_on_a_translated_api(bridge, llama_cpp, llmprobe, offline, api, translated):
-    bridge.configure({"p": route(llama_cpp, api=api, models=[{"id": "smol", "maxTokens": 128}])}).start()
+def test_no_must_fails_on_a_translated_api(smol, llmprobe, offline, translated):
     aimed = ["sh", "-c", 'exec "$@" "$OPENAI_BASE_URL" --api-key "$OPENAI_API_KEY"', "sh"]
     done = offline(*COMMAND, "run", "--", *aimed, *llmprobe, "-m", "p/smol", "--quick", "--json", timeout=900)
     assert done.stdout, done.stderr

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from acceptance import installing
-from tests.support.bridge import COMMAND, route
+from tests.support.bridge import COMMAND
 from tests.support.dsh import NODE
 
 SDKS = {
@@ -16,15 +16,15 @@ SDKS = {
 }
 
 
+@pytest.mark.parametrize("smol", ["openai-completions", "dsh"], indirect=True)
 @pytest.mark.parametrize("way", ["socket", "run"])
 @pytest.mark.parametrize("sdk", SDKS)
-def test_a_whole_and_a_streamed_call(bridge, llama_cpp, offline, sdk, way):
+def test_a_whole_and_a_streamed_call(smol, offline, sdk, way):
     install, apis = SDKS[sdk]
     (offline.cwd / "node_modules").symlink_to(install())
     script = shutil.copy(installing.HERE / "node_sdks.mjs", offline.cwd)
-    bridge.configure({"p": route(llama_cpp, models=[{"id": "smol"}])}).start()
     command = [NODE, script, sdk, "p/smol", "What is the capital of France?"]
-    done = offline(*command, bridge.socket) if way == "socket" else offline(*COMMAND, "run", "--", *command)
+    done = offline(*command, smol.socket) if way == "socket" else offline(*COMMAND, "run", "--", *command)
     assert done.returncode == 0, done.stderr
     found = {api: ["Paris" in text for text in texts] for api, texts in json.loads(done.stdout).items()}
     assert found == {api: [True, True] for api in apis}

@@ -10,12 +10,21 @@ from tests.support import messages, providers, responses
 from tests.support.bridge import Bridge, eventually
 from tests.support.conversations import SERVED, Chat, Messages, Responses
 from tests.support.dsh import DEEPSEEK, FLASH, Dsh, gateway
-from tests.support.endpoint import Endpoint, event
+from tests.support.endpoint import CASES, Endpoint, event, follow_script
 from tests.support.providers import ANSWER, APIS, ASIDE, RESULTS, SIGNATURES, THOUGHTS
 
 OFFICIAL = f"{DEEPSEEK}/{FLASH}"
 PI_AI = ("chat", "responses", "messages")
 REASONS = [{"id": "m", "reasoningEfforts": {"low": "low", "high": "high"}}]
+
+# The stream cases whose content is gone by the time that the adapter's chunks reach the plugin.
+LOST = {
+    "parallel-tool-calls-all-index-zero", "tool-arguments-as-object", "content-as-list-of-parts",
+    "plain-json-reply-to-stream-request", "usage-thinking-only-in-total", "dashscope-throttle-worded-as-quota",
+}  # fmt: skip
+LOST_BY_DEEPSEEK = {
+    "parallel-tool-calls-without-index", "reasoning-field-spelling", "no-done-after-finish-reason", "finish-reason-end",
+}  # fmt: skip
 
 each_caller = pytest.mark.parametrize("caller", SERVED)
 each_api = pytest.mark.parametrize("kind", [Chat, Responses, Messages])
@@ -193,3 +202,33 @@ def test_only_the_deepseek_adapter_takes_stop_sequences(begin, provider, kind, f
     assert "`stop` sequences. Leave it out, or use a direct route" in error.message
     begin(kind).send(OFFICIAL, **{field: ["END"]})
     assert provider.requests[-1].json["stop"] == ["END"]
+
+
+def gives_its_result(conversation, model, expect):
+    try:
+        turn = conversation.send(model)
+    except (openai.APIError, anthropic.APIError) as error:
+        code = getattr(error, "response", None) and error.response.headers.get("x-bridge-code")
+        return expect["finish"] == "error" and (not code or code == expect.get("code", code))
+    except json.JSONDecodeError:  # in a tool call's arguments
+        return expect["finish"] == "max-tokens"
+    calls = [(call["name"], call["arguments"]) for call in expect["toolCalls"]]
+    return (
+        expect["finish"] != "error"
+        and (turn.text, turn.reasoning) == (expect["text"], expect["reasoning"])
+        and (expect["finish"] == "max-tokens" or [call[1:] for call in turn.calls] == calls)
+        and (not expect["usage"] or turn.usage[-1] == expect["usage"]["outputTokens"])
+    )
+
+
+@each_api
+@both_adapters
+def test_every_stream_case_that_the_adapter_can_read(running, provider, kind, model):
+    provider.respond = follow_script
+    wrong = set()
+    for name, case in CASES.items():
+        conversation = kind(running[0], is_streamed=False)
+        conversation.say(f"case={name}")
+        if not gives_its_result(conversation, model, case["expect"]):
+            wrong.add(name)
+    assert wrong == LOST | (LOST_BY_DEEPSEEK if model == OFFICIAL else set())
