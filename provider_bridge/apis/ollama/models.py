@@ -49,8 +49,9 @@ _described: dict[str, dict[_Tag, OllamaModel]] = {}
 def list_models(route: Route) -> ModelListing:
     """Without `discover`, only the route's own models are described."""
     tags = msgspec.json.decode((yield ProviderRequest("api/tags")), type=_Tags).models or []
-    before = _described.get(route.base_url, {})
-    known = _described[route.base_url] = {tag: before[tag] for tag in tags if tag in before and tag.digest}
+    known = _described.setdefault(route.base_url, {})  # another route to this server may be filling it too
+    for gone in known.keys() - {tag for tag in tags if tag.digest}:
+        del known[gone]
     configured = {_full_name(model.id): model.id for model in route.models}
     models = []
     for tag in (tag for tag in tags if tag.name.strip() and tag.name.isprintable()):
