@@ -6,6 +6,7 @@ from typing import Self
 
 import trio
 
+from provider_bridge import tuning
 from provider_bridge.protocol import limits
 from provider_bridge.protocol.failures import busy
 
@@ -68,6 +69,8 @@ class Lease:
             self.cover(0)
             limit = limits.HELD_REQUEST_BYTES // limits.MIB
             raise busy(f"The requests held at once are over the limit of {limit} MiB.")
+        if self.request_bytes <= _LARGE_BYTES < size < held:
+            tuning.return_freed_memory()  # its buffer has outgrown the heap, and left a hole among the others'
         self._memory.held, self.request_bytes = held, size
 
     def charge_to(self, provider: str) -> None:

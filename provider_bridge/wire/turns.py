@@ -13,6 +13,7 @@ from provider_bridge.protocol.steps import Steps
 T = TypeVar("T")
 
 _TURN_SECONDS = 0.005
+_STEPS_A_TURN = 24  # so that a large body waits its turn to be decoded, however quickly it was scanned
 
 
 class _LongJobs:
@@ -31,9 +32,10 @@ async def in_turns(steps: Steps[T]) -> T:
     try:
         while True:
             turn_ends = time.monotonic() + _TURN_SECONDS
-            next(steps)
-            while time.monotonic() < turn_ends:
+            for _ in range(_STEPS_A_TURN):
                 next(steps)
+                if time.monotonic() >= turn_ends:
+                    break
             # Not a fair lock, so that a request's next job goes ahead of the next request's first.
             while not is_long and _LongJobs.is_running:
                 await _LongJobs.waiting.park()
