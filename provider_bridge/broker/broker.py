@@ -17,7 +17,7 @@ from provider_bridge.protocol.requests import RawRequest
 from provider_bridge.settings.reload import LiveSettings
 from provider_bridge.settings.schema import Settings
 from provider_bridge.sources import Provider, Source
-from provider_bridge.usage.ledger import UNSTATED_LIMIT, Ledger
+from provider_bridge.usage.ledger import UNSTATED_LIMIT, Entry, Ledger
 from provider_bridge.usage.rates import is_standard_tier
 from provider_bridge.wire.connection import Connection
 
@@ -89,19 +89,7 @@ class Broker:
         if not isinstance(request, Relay):
             capabilities.require(request, provider.capabilities(request.model))
         lease.charge_to(provider.id)
-        model = provider.models[request.model]
-        entry = None
-        if not isinstance(request, Relay) or request.is_billed:
-            size, most = lease.request_bytes, request.max_tokens
-            is_listed = not isinstance(request, Relay) or is_standard_tier(request.incoming.fields)
-            entry = self._ledger.entry(
-                model, provider.vendor if is_listed else None, request.purpose, caller.app, size, most
-            )
-            if isinstance(request, Relay):
-                entry.is_other_tier = not is_listed
-                entry.most_output *= request.answers
-                if self._ledger.has_budgets and request.may_add_input():
-                    entry.most_input = model.context_window or max(size, UNSTATED_LIMIT)
+        entry = self._ledger_entry(request, provider, caller.app, lease.request_bytes)
         call = Call(request, provider, Delivery(caller, responder, lease), entry)
         self._calls.add(call)
         try:
@@ -110,6 +98,23 @@ class Broker:
             self._calls.remove(call)
             if self._stopping:
                 self._call_ended.unpark_all()
+
+    def _ledger_entry(
+        self, request: RawRequest | Relay, provider: Provider, app: str | None, size: int
+    ) -> Entry | None:
+        model = provider.models[request.model]
+        if not isinstance(request, Relay):
+            return self._ledger.entry(model, provider.vendor, request.purpose, app, size, request.max_tokens)
+        if not request.is_billed:
+            return None
+        is_listed = is_standard_tier(request.incoming.fields)
+        vendor = provider.vendor if is_listed else None
+        entry = self._ledger.entry(model, vendor, request.purpose, app, size, request.max_tokens)
+        entry.is_other_tier = not is_listed
+        entry.most_output *= request.answers
+        if self._ledger.has_budgets and request.may_add_input():
+            entry.most_input = model.context_window or max(size, UNSTATED_LIMIT)
+        return entry
 
     def health(self) -> Health:
         providers = self._registry.providers.values()
