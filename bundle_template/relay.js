@@ -13,7 +13,7 @@ const BACKLOG_BYTES = 4 * 1024 * 1024;
  * @param {import('@deepseek-ai/dsh-llm').GenerateOptions} request
  * @param {import('node:net').Socket} socket
  * @param {AbortController} call
- * @param {import('./response-tail.js').ResponseTail} [tail] of the provider's response
+ * @param {import('./response-tail.js').ResponseTail} tail of the provider's response
  */
 export async function relay(llm, request, socket, call, tail) {
   const batch = new Batch(socket);
@@ -21,7 +21,7 @@ export async function relay(llm, request, socket, call, tail) {
     for await (const chunk of llm?.stream({ ...request, signal: call.signal }) ?? []) {
       if (call.signal.aborted || batch.hasEnded) return;
       if (chunk.type === 'finish') {
-        batch.end(masked({ ...chunk, reason: tail?.completed(chunk.reason) ?? chunk.reason }, request.model));
+        batch.end(masked({ ...chunk, reason: tail.completed(chunk.reason) }, request.model));
       } else if (socket.writableLength > BACKLOG_BYTES && chunk.type.endsWith('-delta')) {
         batch.end(failure('READER_STALLED'));
         return call.abort();
