@@ -15,6 +15,7 @@ from provider_bridge.protocol.steps import Steps
 T = TypeVar("T")
 Body = TypeVar("Body", bound=msgspec.Struct)
 
+LEAVE_OUT = "Leave it out, or use a route that speaks that API."
 NULL = msgspec.Raw(b"null")
 ANY: msgspec.json.Decoder[Any] = msgspec.json.Decoder()
 COUNT: msgspec.json.Decoder[int | None] = msgspec.json.Decoder(int | None)

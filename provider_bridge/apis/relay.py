@@ -15,6 +15,7 @@ import msgspec
 from provider_bridge.apis import ProviderRequest, provider_errors
 from provider_bridge.apis.errors import ApiError
 from provider_bridge.apis.incoming import ANY, NULL, IncomingRequest
+from provider_bridge.apis.lenient import QUICK_ERRORS
 from provider_bridge.apis.routes import Route, RouteModel
 from provider_bridge.apis.sse import EventReader, payload_of
 from provider_bridge.protocol.catalog import Model
@@ -193,7 +194,7 @@ def _decoded(payload: bytes) -> Event:
     """Empty unless it is a JSON object."""
     try:
         value = msgspec.json.decode(payload)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except QUICK_ERRORS:
         try:  # half a character, or NaN
             value = json.loads(payload.decode(errors="replace"), strict=False)
         except (ValueError, RecursionError):

@@ -11,14 +11,13 @@ from provider_bridge.broker.broker import Broker
 from provider_bridge.protocol import frames
 from provider_bridge.protocol.failures import Refused
 from provider_bridge.protocol.parsing import parse
-from provider_bridge.server.native import NativeResponder, parse_request
+from provider_bridge.server.native import NO_FIELDS, NativeResponder, parse_request
 from provider_bridge.usage.callers import app_of
 from provider_bridge.wire.connection import Connection, Disconnected
 from provider_bridge.wire.frame_stream import FrameStream
 from provider_bridge.wire.turns import give_way, in_turns
 
 _CATALOG_QUERY = msgspec.json.Decoder(frames.CatalogQuery)
-_NO_FIELDS = msgspec.json.Decoder(frames.NoFields)
 
 
 class FrameServer:
@@ -61,7 +60,7 @@ class FrameServer:
                 await self._follow_catalog()
             self._connection.send(frames.frame(frames.CATALOG, self._broker.catalog().whole))
         elif kind in (frames.HEALTH, frames.RELOAD, frames.SWITCH):
-            await in_turns(parse(_NO_FIELDS, payload))
+            await in_turns(parse(NO_FIELDS, payload))
             if kind == frames.RELOAD:
                 self._broker.live_settings.reload()
             elif kind == frames.SWITCH:

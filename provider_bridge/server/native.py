@@ -23,12 +23,12 @@ from provider_bridge.server.http_responses import json_response, stream_head, st
 from provider_bridge.wire.connection import Connection
 from provider_bridge.wire.turns import in_turns
 
-_NO_FIELDS = msgspec.json.Decoder(NoFields)
+NO_FIELDS = msgspec.json.Decoder(NoFields)
 _REQUEST = msgspec.json.Decoder(RawRequest)
 
 
 async def catalog(broker: Broker, caller: Connection, http: HttpRequest, lease: Lease) -> None:
-    await in_turns(parse(_NO_FIELDS, http.body))
+    await in_turns(parse(NO_FIELDS, http.body))
     listing = broker.catalog()
     caller.send(json_response(http, 200, listing.for_host, _instance(listing.instance_id)))
 

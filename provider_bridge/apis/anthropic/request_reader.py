@@ -8,7 +8,7 @@ from msgspec import Raw
 from provider_bridge.apis.anthropic.message_reader import MessageReader, StatedMessage
 from provider_bridge.apis.anthropic.thinking import effort_for_budget
 from provider_bridge.apis.anthropic.tool_reader import RELAYED_ONLY, StatedTool, Tools
-from provider_bridge.apis.incoming import IncomingRequest, Sampling, cannot_honour
+from provider_bridge.apis.incoming import LEAVE_OUT, IncomingRequest, Sampling, cannot_honour
 from provider_bridge.protocol import limits
 from provider_bridge.protocol.catalog import Model
 from provider_bridge.protocol.parsing import invalid_at
@@ -74,7 +74,7 @@ def read_request(incoming: IncomingRequest, model: Model) -> Steps[RawRequest]:
     body = incoming.decode(_BODY)
     for name in _UNTRANSLATED:
         if getattr(body, name):
-            raise cannot_honour(name, RELAYED_ONLY, "Leave it out, or use a route that speaks that API.")
+            raise cannot_honour(name, RELAYED_ONLY, LEAVE_OUT)
     config, choice = body.output_config or _OutputConfig(), body.tool_choice
     if config.task_budget:
         incoming.drop("output_config.task_budget")

@@ -7,7 +7,7 @@ from msgspec import Raw
 
 from provider_bridge.apis import replay
 from provider_bridge.apis.conversation import Blocks, Conversation, function_tool, image_from_url
-from provider_bridge.apis.incoming import IncomingRequest, JsonSchema, Sampling, cannot_honour
+from provider_bridge.apis.incoming import LEAVE_OUT, IncomingRequest, JsonSchema, Sampling, cannot_honour
 from provider_bridge.protocol import limits
 from provider_bridge.protocol.blocks import Reasoning, Text, ToolCall
 from provider_bridge.protocol.catalog import Model
@@ -127,7 +127,7 @@ def read_request(incoming: IncomingRequest, model: Model) -> Steps[RawRequest]:
         raise cannot_honour("n", _RELAYED_ONLY, "Make a call for each answer.")
     for name in _UNTRANSLATED:
         if getattr(body, name):
-            way_round = "Use `tools`." if name == "functions" else "Leave it out, or use a route that speaks that API."
+            way_round = "Use `tools`." if name == "functions" else LEAVE_OUT
             raise cannot_honour(name, _RELAYED_ONLY, way_round)
     return Request(
         model.provider_id,

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Raw
 
-from provider_bridge.apis.incoming import IncomingRequest, JsonSchema, Sampling, cannot_honour
+from provider_bridge.apis.incoming import LEAVE_OUT, IncomingRequest, JsonSchema, Sampling, cannot_honour
 from provider_bridge.apis.openai_responses.encoder import ResponsesEncoder
 from provider_bridge.apis.openai_responses.item_reader import RELAYED_ONLY, SEND_IT_ALL, STATELESS, Item, ItemReader
 from provider_bridge.apis.openai_responses.tools import Declared, Mode, Toolbox
@@ -17,14 +17,13 @@ from provider_bridge.protocol.records import ABSENT, Name, Size
 from provider_bridge.protocol.requests import RawRequest, Request, ResponseFormat
 from provider_bridge.protocol.steps import Steps
 
-_LEAVE_OUT = "Leave it out, or use a route that speaks that API."
 # These change the answer, and the bridge's own request has no place for them.
 _REFUSED = {
     "previous_response_id": (STATELESS, SEND_IT_ALL),
     "conversation": (STATELESS, SEND_IT_ALL),
     "prompt": ("the bridge stores no prompt", "Send its text as `instructions`."),
-    "top_logprobs": (RELAYED_ONLY, _LEAVE_OUT),
-    "moderation": (RELAYED_ONLY, _LEAVE_OUT),
+    "top_logprobs": (RELAYED_ONLY, LEAVE_OUT),
+    "moderation": (RELAYED_ONLY, LEAVE_OUT),
 }
 _REPEATED = (
     "instructions", "tool_choice", "parallel_tool_calls", "text", "max_output_tokens", "temperature", "top_p",
@@ -80,7 +79,7 @@ def read_request(incoming: IncomingRequest, model: Model) -> Steps[tuple[RawRequ
         if getattr(body, name):
             raise cannot_honour(name, reason, way_round)
     if "message.output_text.logprobs" in (body.include or ()):
-        raise cannot_honour("include", f"it asks for logprobs, and {RELAYED_ONLY}", _LEAVE_OUT)
+        raise cannot_honour("include", f"it asks for logprobs, and {RELAYED_ONLY}", LEAVE_OUT)
     hints = {
         "store": body.store,
         "metadata": body.metadata,
