@@ -15,6 +15,7 @@ export const KIND = {
   providers: 'P',
   spareWanted: 'W',
   heartbeat: 'B',
+  body: 'Y',
 };
 
 const HEADER_BYTES = 5;

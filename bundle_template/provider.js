@@ -7,8 +7,9 @@ import { frame, hello, KIND } from './frames.js';
 import { usesToolRole, withoutForeignReasoning, withToolRole } from './messages.js';
 import { ProviderList } from './provider-list.js';
 import { DEEPSEEK } from './provider-settings.js';
-import { relay } from './relay.js';
-import { ResponseTail, watchResponses } from './response-tail.js';
+import { refuse, relay, STREAM_FAILED } from './relay.js';
+import { relayBody } from './relay-body.js';
+import { ProviderResponse, wrapFetch } from './response.js';
 import { connect, RETRY_MS, socketPathOf, UnsafeSocket } from './socket.js';
 
 export const name = 'provider-bridge';
@@ -24,7 +25,7 @@ const { version } = createRequire(import.meta.url)('./package.json');
 /** @param {import('@deepseek-ai/cordis').Context} ctx @param {import('./socket.js').Config} [config] */
 export function apply(ctx, config) {
   const link = new Link(ctx, socketPathOf(config));
-  ctx.effect(watchResponses);
+  ctx.effect(wrapFetch);
   ctx.effect(() => {
     link.start();
     return () => link.dispose();
@@ -47,6 +48,7 @@ class Link {
 
   /** @param {import('@deepseek-ai/cordis').Context} ctx @param {string} socketPath */
   constructor(ctx, socketPath) {
+    this.ctx = ctx;
     this.llm = ctx.llm;
     this.socketPath = socketPath;
     this.providers = new ProviderList(ctx, json => this.#control?.write(frame(KIND.providers, json)));
@@ -116,21 +118,43 @@ class Link {
       const current = new AbortController();
       call = current;
       void this.booted.then(async () => {
-        if (spare && !current.signal.aborted) await this.#run(request, spare, current);
+        if (!spare || current.signal.aborted) return;
+        await this.#run(request, spare, current).catch(() => refuse(spare, STREAM_FAILED));
         if (call === current) call = undefined;
       });
     });
     spare?.on('close', () => call?.abort());
   }
 
-  /** @param {any} request @param {import('node:net').Socket} socket @param {AbortController} call */
-  #run({ revision, ...request }, socket, call) {
-    const llm = this.providers.isCurrent(request.provider, revision) ? this.llm : undefined;
-    const isPiAi = this.providers.settingsOf(request.provider)?.isPiAi;
+  /** @param {any} request @param {import('node:net').Socket} socket @param {AbortController} controller */
+  async #run({ revision, takesBody, ...request }, socket, controller) {
+    if (!this.providers.isCurrent(request.provider, revision)) return refuse(socket, 'NATIVE_PROVIDER_CHANGED');
+    const { isPiAi = false, connection } = this.providers.settingsOf(request.provider) ?? {};
+    const isDeepSeek = request.provider === DEEPSEEK;
     if (isPiAi) request.messages = request.messages.map(withoutForeignReasoning);
     if (this.#usesToolRole) request.messages = request.messages.map(withToolRole);
-    const tail = new ResponseTail(!this.#usesToolRole && request.provider === DEEPSEEK);
-    return tail.record(() => relay(llm, request, socket, call, tail));
+    const call = { model: request.model, socket, controller };
+    const { chunks, isWrapped } = this.#stream({ ...request, signal: controller.signal });
+    // Another adapter, or a plugin that wraps the stream, may mean the reply to differ from what the provider sent.
+    const mayTake = takesBody && (isPiAi || isDeepSeek) && !isWrapped;
+    const response = new ProviderResponse({
+      readBody: mayTake ? (body, copy) => relayBody(body, copy, call, connection?.streamIdleTimeoutMs) : undefined,
+      needsCopy: isPiAi,
+      missesErrorEvents: isDeepSeek && !this.#usesToolRole,
+    });
+    return response.watch(() => relay(chunks, call, response));
+  }
+
+  /** The newest listener is the innermost, so it sees the adapter's own stream. @param {any} options */
+  #stream(options) {
+    let adapters;
+    const dispose = this.ctx.on('llm/stream', (_options, next) => (adapters = next()), { global: true });
+    try {
+      const chunks = this.llm.stream(options);
+      return { chunks, isWrapped: chunks !== adapters };
+    } finally {
+      dispose();
+    }
   }
 
   /**

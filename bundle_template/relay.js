@@ -1,39 +1,51 @@
-// One call from the daemon, run on DSH's llm service. The daemon checks and normalizes the chunks.
+// Sends the daemon the chunks of one call. The daemon checks and normalizes them.
 
 import { maskedFailure } from './failure.js';
 import { frame, KIND } from './frames.js';
 
+/** @typedef {{model: string, socket: import('node:net').Socket, controller: AbortController}} Call */
+
+export const STREAM_FAILED = 'NATIVE_PROVIDER_STREAM_FAILED';
 const BATCH_CHARACTERS = 64 * 1024;
 // The daemon keeps a slow reader's backlog, so chunks queue here only when it is past its own limits. Waiting would
 // not bound DSH's memory, because some adapters keep reading the provider whether or not they are asked for more.
 const BACKLOG_BYTES = 4 * 1024 * 1024;
 
 /**
- * @param {import('@deepseek-ai/dsh-llm').LlmRuntime | undefined} llm absent if the provider has changed since
- * @param {import('@deepseek-ai/dsh-llm').GenerateOptions} request
- * @param {import('node:net').Socket} socket
- * @param {AbortController} call
- * @param {import('./response-tail.js').ResponseTail} tail of the provider's response
+ * @param {AsyncIterable<import('@deepseek-ai/dsh-llm').StreamChunk>} chunks
+ * @param {Call} call
+ * @param {import('./response.js').ProviderResponse} response
  */
-export async function relay(llm, request, socket, call, tail) {
+export async function relay(chunks, { model, socket, controller }, response) {
   const batch = new Batch(socket);
   try {
-    for await (const chunk of llm?.stream({ ...request, signal: call.signal }) ?? []) {
-      if (call.signal.aborted || batch.hasEnded) return;
+    for await (const chunk of chunks) {
+      if (controller.signal.aborted || batch.hasEnded) return;
       if (chunk.type === 'finish') {
-        batch.end(masked({ ...chunk, reason: tail.completed(chunk.reason) }, request.model));
+        batch.end(masked({ ...chunk, reason: await response.reason(chunk.reason) }, model));
+      } else if (response.isTaken) {
+        // The daemon gets the same from the body.
       } else if (socket.writableLength > BACKLOG_BYTES && chunk.type.endsWith('-delta')) {
-        batch.end(failure('READER_STALLED'));
-        return call.abort();
+        return fail('READER_STALLED');
       } else {
         batch.add(chunk);
       }
     }
-    batch.end(failure(llm ? 'STREAM_CLOSED' : 'NATIVE_PROVIDER_CHANGED'));
+    fail('STREAM_CLOSED');
   } catch {
-    batch.end(failure('NATIVE_PROVIDER_STREAM_FAILED'));
+    fail(STREAM_FAILED);
+  }
+
+  /** @param {string} code */
+  function fail(code) {
+    if (batch.hasEnded) return;
+    controller.abort();
+    batch.end(failure(code));
   }
 }
+
+/** End a call that has sent nothing. @param {import('node:net').Socket} socket @param {string} code */
+export const refuse = (socket, code) => new Batch(socket).end(failure(code));
 
 /** Chunks that are ready together leave in one frame, with neighbouring deltas joined. */
 class Batch {

@@ -17,6 +17,7 @@ from provider_bridge.protocol import limits
 from provider_bridge.protocol.failures import Failure, explained, is_request_id
 from provider_bridge.protocol.records import printable
 from provider_bridge.protocol.redaction import without_secrets
+from provider_bridge.protocol.reply_buffer import ReplyBuffer
 
 _SAID = " The provider said: "
 _SHOWN_CHARACTERS = 400
@@ -86,7 +87,7 @@ def from_error(stated: Any, secrets: Sequence[str], status: int | None = None, c
     status = status or error.status
     message = ": ".join(error.messages)[:_READ_CHARACTERS]
     words = re.split(_ECHO, message.lower(), maxsplit=1)[0]
-    failure = explained(code or _code(" ".join(error.labels).lower(), words, status))
+    failure = explained(_code(code, " ".join(error.labels).lower(), words, status))
     failure.status = status
     failure.provider_retry_after_ms = _wait_in_words(f"retry in {error.retry_delay} {words}")
     if failure.code == "INVALID_REQUEST" and (fix := _first_match(_FIXES, words)):
@@ -114,6 +115,12 @@ def from_document(body: bytes, secrets: Sequence[str]) -> Failure | None:
     """JSON that came with status 200 and is no reply. None if it states no error either."""
     failure = from_error(body.decode(errors="replace"), secrets)
     return failure if _SAID in failure.message else None
+
+
+def cause_of(failure: Failure, document: bytes, reply: ReplyBuffer) -> Failure:
+    """A decoder's failure, or the provider's own error if the decoder found no reply because that came instead."""
+    is_no_reply = failure.code in ("MALFORMED_RESPONSE", "STREAM_CLOSED") and not (reply.size or reply.usage)
+    return (is_no_reply and from_document(document, reply.secrets)) or failure
 
 
 def add_advice(failure: Failure, advice: str) -> None:
@@ -176,8 +183,8 @@ class _Error:
             self.messages.append(text)
 
 
-def _code(labels: str, words: str, status: int | None) -> str:
-    code = _first_match(_CODE_BY_LABEL, labels)
+def _code(known: str | None, labels: str, words: str, status: int | None) -> str:
+    code = known or _first_match(_CODE_BY_LABEL, labels)
     if not code and status not in (401, 402):  # these two mean one thing only
         code = _first_match(_CODE_BY_MESSAGE, words)
     if code == "QUOTA" and "perday" not in labels and re.search(_PASSING_LIMIT, words):

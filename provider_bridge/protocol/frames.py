@@ -25,6 +25,7 @@ ERROR = b"E"
 PROVIDERS = b"P"
 SPARE_WANTED = b"W"
 HEARTBEAT = b"B"
+BODY = b"Y"  # part of a provider's response, which is not JSON
 
 _HEADER = struct.Struct(">Ic")
 

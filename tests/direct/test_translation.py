@@ -4,22 +4,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from provider_bridge.apis.openai_chat.decoder import ChatDecoder
 from provider_bridge.apis.openai_chat.types import CallFragment, Delta
-from provider_bridge.protocol.reply_writer import ReplyWriter
-from tests.support.decoding import check_damaged, decoded
+from tests.support.decoding import check_damaged
+from tests.support.decoding import translate_chat as translate
 from tests.support.endpoint import CASES, event
 from tests.support.host import check_case
 from tests.support.splitting import cuts, split
 
 STREAMS = [case for case in CASES.values() if case["status"] == 200]
 STOP = event({}, "stop") + b"data: [DONE]\n\n"
-
-
-def translate(*pieces):
-    reply = ReplyWriter()
-    decoder = ChatDecoder(reply, {"f", "g", "find_bin"})
-    return decoded(reply, decoder.feed, pieces, decoder.end)
 
 
 def fragment(index=None, call_id=None, name=None, arguments=None):

@@ -8,17 +8,17 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.support.bridge import eventually, route
-from tests.support.dsh import DEEPSEEK, FLASH, KEY, ODD_PROVIDERS, Dsh, gateway
+from tests.support.dsh import DEEPSEEK, FLASH, KEY, ODD_PROVIDERS, STREAM_WRAPPER, Dsh, gateway
 from tests.support.endpoint import event
 from tests.support.host import message, read_reply, request
 
 HANG = "tokens=1 then=hang"
 
 
-def begin(bridge, endpoint, *target):
+def begin(bridge, endpoint, *target, text=HANG):
     """Start a call that stays open, and wait until the provider has it."""
     count = len(endpoint.requests)
-    response = bridge.host.begin(HANG, *target)
+    response = bridge.host.begin(text, *target)
     eventually(lambda: len(endpoint.requests) > count)
     return response, endpoint.requests[count]
 
@@ -160,24 +160,33 @@ def test_the_plugin_waits_for_a_private_socket(bridge, dsh):
     eventually(bridge.model_ids)
 
 
-def test_dsh_queues_a_fixed_amount_for_a_daemon_that_does_not_read(bridge, attached, endpoint):
+def test_dsh_holds_a_fixed_amount_for_a_daemon_that_does_not_read(bridge, dsh, endpoint):
     async def flood(exchange):
         exchange.begin()
         await exchange.send(event({"content": "Hello"}))
         await asyncio.to_thread(daemon_stopped.wait, 10)
-        while True:
+        for _ in range(1500):
             await exchange.send(event({"content": "x" * 10_000}))
             await asyncio.sleep(0)
+        await exchange.finish()
 
+    bridge.start()
+    dsh.add_bundle().start(*dsh.patch({"insert": [{"id": "wrapper", "name": STREAM_WRAPPER.as_uri()}]}))
+    eventually(lambda: len(bridge.model_ids()) == 4, 30)
     endpoint.respond, daemon_stopped = flood, threading.Event()
-    calls = [begin(bridge, endpoint, *target) for target in ((DEEPSEEK, FLASH), ("a", "m"))]
+    targets = ((DEEPSEEK, FLASH), ("a", "m"))
+    paused = [begin(bridge, endpoint, *target) for target in targets]
+    cut = [begin(bridge, endpoint, *target, text="wrap") for target in targets]  # an adapter cannot be paused
     bridge.process.send_signal(signal.SIGSTOP)
     daemon_stopped.set()
-    assert all(exchange.closed.wait(20) for _, exchange in calls)
+    assert all(exchange.closed.wait(30) for _, exchange in cut)
+    assert all(exchange.bytes_sent < 14e6 for _, exchange in paused)  # what the kernel's buffers hold, at most
     bridge.process.send_signal(signal.SIGCONT)
-    for response, _ in calls:
+    for response, _ in cut:
         body = response.read()
         assert (read_reply(body)["code"], 4 < len(body) / 2**20 < 10) == ("READER_STALLED", True)
+    for response, _ in paused:
+        assert len(read_reply(response.read())["text"]) == 5 + 1500 * 10_000
 
 
 def test_providers_that_hang_or_throw_and_events_that_mean_nothing(bridge, dsh, endpoint):

@@ -17,14 +17,11 @@ OFFICIAL = f"{DEEPSEEK}/{FLASH}"
 PI_AI = ("chat", "responses", "messages")
 REASONS = [{"id": "m", "reasoningEfforts": {"low": "low", "high": "high"}}]
 
-# The stream cases whose content is gone by the time that the adapter's chunks reach the plugin.
-LOST = {
-    "parallel-tool-calls-all-index-zero", "tool-arguments-as-object", "content-as-list-of-parts",
-    "plain-json-reply-to-stream-request", "usage-thinking-only-in-total", "dashscope-throttle-worded-as-quota",
-}  # fmt: skip
-LOST_BY_DEEPSEEK = {
-    "parallel-tool-calls-without-index", "reasoning-field-spelling", "no-done-after-finish-reason", "finish-reason-end",
-}  # fmt: skip
+FINISHES = {
+    "chat": {"stop": "stop", "tool-calls": "tool_calls", "max-tokens": "length"},
+    "responses": {"stop": "completed", "tool-calls": "completed", "max-tokens": "incomplete"},
+    "messages": {"stop": "end_turn", "tool-calls": "tool_use", "max-tokens": "max_tokens"},
+}
 
 each_caller = pytest.mark.parametrize("caller", SERVED)
 each_api = pytest.mark.parametrize("kind", [Chat, Responses, Messages])
@@ -204,31 +201,27 @@ def test_only_the_deepseek_adapter_takes_stop_sequences(begin, provider, kind, f
     assert provider.requests[-1].json["stop"] == ["END"]
 
 
-def gives_its_result(conversation, model, expect):
-    try:
-        turn = conversation.send(model)
-    except (openai.APIError, anthropic.APIError) as error:
-        code = getattr(error, "response", None) and error.response.headers.get("x-bridge-code")
-        return expect["finish"] == "error" and (not code or code == expect.get("code", code))
-    except json.JSONDecodeError:  # in a tool call's arguments
-        return expect["finish"] == "max-tokens"
-    calls = [(call["name"], call["arguments"]) for call in expect["toolCalls"]]
-    return (
-        expect["finish"] != "error"
-        and (turn.text, turn.reasoning) == (expect["text"], expect["reasoning"])
-        and (expect["finish"] == "max-tokens" or [call[1:] for call in turn.calls] == calls)
-        and (not expect["usage"] or turn.usage[-1] == expect["usage"]["outputTokens"])
-    )
-
-
-@each_api
+@each_caller
 @both_adapters
-def test_every_stream_case_that_the_adapter_can_read(running, provider, kind, model):
-    provider.respond = follow_script
-    wrong = set()
-    for name, case in CASES.items():
-        conversation = kind(running[0], is_streamed=False)
-        conversation.say(f"case={name}")
-        if not gives_its_result(conversation, model, case["expect"]):
-            wrong.add(name)
-    assert wrong == LOST | (LOST_BY_DEEPSEEK if model == OFFICIAL else set())
+@pytest.mark.parametrize("name", CASES)
+def test_every_stream_case(running, provider, caller, model, name):
+    provider.respond, expect = follow_script, CASES[name]["expect"]
+    kind, is_streamed = SERVED[caller]
+    conversation = kind(running[0], is_streamed)
+    conversation.say(f"case={name}")
+    if expect["finish"] == "error":
+        error = failure_of(conversation, model)
+        if not is_streamed or CASES[name]["status"] != 200:  # otherwise it may be an event, after the headers
+            headers = error.response.headers
+            assert "code" not in expect or headers["x-bridge-code"] == expect["code"]
+            assert "retryAfterMs" not in expect or int(headers["retry-after-ms"]) == expect["retryAfterMs"]
+        return
+    turn = conversation.send(model)
+    assert conversation.finish == FINISHES[conversation.api][expect["finish"]]
+    assert (turn.text, turn.reasoning) == (expect["text"], expect["reasoning"])
+    assert [call[1:] for call in turn.calls] == [(call["name"], call["arguments"]) for call in expect["toolCalls"]]
+    assert all(
+        call.id == wanted.get("id", call.id) for call, wanted in zip(turn.calls, expect["toolCalls"], strict=True)
+    )
+    if usage := expect["usage"]:
+        assert turn.usage == tuple(usage.get(f"{n}Tokens", 0) for n in ("input", "cacheRead", "cacheWrite", "output"))

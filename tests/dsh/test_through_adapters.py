@@ -8,8 +8,7 @@ import pytest
 
 from tests.support.bridge import Bridge, eventually
 from tests.support.dsh import DEEPSEEK, FLASH, FOREIGN_HISTORY, KEY, SHOW_BUILTIN_ID, Dsh, gateway
-from tests.support.endpoint import CASES, Endpoint, event, follow_script
-from tests.support.host import check_case
+from tests.support.endpoint import Endpoint, event
 
 both_adapters = pytest.mark.parametrize("target", [(DEEPSEEK, FLASH), ("a", "m")], ids=["deepseek", "pi-ai"])
 
@@ -57,23 +56,6 @@ def test_the_providers_message_arrives_without_keys(running, target, status, sai
     failure = call(running, target, lambda exchange: exchange.reply(status, error))["failure"]
     assert (failure["code"], failure["status"]) == (code, status)
     assert failure["message"].endswith(shown.replace("MODEL", target[1]))
-
-
-@both_adapters
-@pytest.mark.parametrize(
-    "case",
-    [
-        "bad-key-as-400",
-        "rate-limit-as-413",
-        "rate-limit-with-retry-after",
-        "retry-delay-in-gemini-body",
-        "think-tags-leading-content",
-    ],
-)
-def test_what_the_adapter_loses_is_recovered(running, target, case):
-    bridge, endpoint = running
-    endpoint.respond = follow_script
-    check_case(bridge.host.generate(f"case={case}", *target), CASES[case]["expect"])
 
 
 @both_adapters

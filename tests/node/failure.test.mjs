@@ -10,6 +10,8 @@ test('keeps facts and the model id', () => {
     `There is no ${MODEL}.`,
     `models/${MODEL} is gone`,
     '2840 tokens, limit 1024. Try again in 1m2.5s, temporarily.',
+    'Insufficient Balance: authentication is unauthorized (rate_limit_exceeded).',
+    '{"quotaId":"GenerateRequestsPerDayPerProjectPerModel-FreeTier"}',
     '{"type":"rate_limit_error","message":"Slow\\ndown"}',
   ]) {
     assert.equal(maskKeys(text, MODEL), text);
@@ -27,6 +29,8 @@ test('masks keys, whole or in part', () => {
     'sk-1234',
     'Bearer short',
     'https://me:pw@host/v1?k=1',
+    'https://me:p#w@host/v1#token=abc',
+    'insufficient-0123',
   ]) {
     assert.equal(maskKeys(`Bad key: ${key} (sorry)`, MODEL), 'Bad key: [redacted] (sorry)');
   }

@@ -69,7 +69,8 @@ class Chat(_Conversation):
         said, usage = reply.choices[0].message, reply.usage
         self.history.append(said)
         self.finish = reply.choices[0].finish_reason
-        calls = [Call(c.id, c.function.name, json.loads(c.function.arguments)) for c in said.tool_calls or ()]
+        asked = () if self.finish == "length" else said.tool_calls or ()
+        calls = [Call(call.id, call.function.name, json.loads(call.function.arguments)) for call in asked]
         counts = usage and _disjoint(usage.prompt_tokens, usage.prompt_tokens_details, usage.completion_tokens)
         return Turn(said.content or "", getattr(said, "reasoning_content", ""), calls, counts)
 
@@ -103,7 +104,7 @@ class Responses(_Conversation):
         self.history += reply.output
         self.finish = reply.status
         thoughts = [item for item in reply.output if item.type == "reasoning"]
-        calls = [item for item in reply.output if item.type == "function_call"]
+        calls = [item for item in reply.output if item.type == "function_call" and reply.status == "completed"]
         usage = reply.usage
         return Turn(
             reply.output_text,
@@ -144,7 +145,8 @@ class Messages(_Conversation):
         text, thought = (
             "".join(getattr(b, kind) for b in reply.content if b.type == kind) for kind in ("text", "thinking")
         )
-        calls = [Call(block.id, block.name, block.input) for block in reply.content if block.type == "tool_use"]
+        asked = () if self.finish == "max_tokens" else reply.content
+        calls = [Call(block.id, block.name, block.input) for block in asked if block.type == "tool_use"]
         usage = reply.usage
         cache = usage.cache_read_input_tokens or 0, usage.cache_creation_input_tokens or 0
         return Turn(text, thought, calls, (usage.input_tokens, *cache, usage.output_tokens))

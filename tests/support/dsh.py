@@ -16,6 +16,7 @@ _DSH = [NODE, MODULES / "@deepseek-ai/dsh/lib/bin.js"]
 PROVIDER_PLUGIN = ROOT / "bundle_template/provider.js"
 ADAPTER_PLUGIN = ROOT / "bundle_template/adapter.js"
 ODD_PROVIDERS = ROOT / "tests/node/odd-providers.mjs"
+STREAM_WRAPPER = ROOT / "tests/node/stream-wrapper.mjs"
 
 DEEPSEEK = "deepseek-official"
 FLASH = "deepseek-v4-flash"

@@ -91,7 +91,7 @@ class ChatDecoder:
                 self._read_extras(event)
             for choice in event.choices or ():
                 if delta := choice.delta:
-                    if thought := delta.reasoning_content or delta.reasoning:
+                    if thought := delta.reasoning_content or delta.reasoning or delta.reasoning_text:
                         self._write("reasoning", thought)
                     if type(text := delta.content) is str and (block := self._text):
                         append(block, text)

@@ -1,4 +1,7 @@
-"""What OpenAI-compatible endpoints send, typed loosely enough for all of them."""
+"""What OpenAI-compatible endpoints send, typed loosely enough for all of them.
+
+Through DSH, an event with choices has only the fields that bundle_template/chat-events.js lists.
+"""
 
 from typing import Any
 
@@ -23,6 +26,7 @@ class Delta(msgspec.Struct, gc=False):
     content: Any = None
     reasoning_content: Any = None
     reasoning: Any = None
+    reasoning_text: Any = None  # GitHub Copilot's
     reasoning_details: Any = None
     refusal: str | None = None
     tool_calls: list[CallFragment] | None = None

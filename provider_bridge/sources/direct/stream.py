@@ -10,7 +10,6 @@ from provider_bridge.sources.direct.endpoint import Endpoint
 from provider_bridge.sources.direct.transport import Transfer, Transport
 
 _ERROR_BYTES = 16 * 1024
-_NO_REPLY = ("MALFORMED_RESPONSE", "STREAM_CLOSED")
 
 
 class DirectStream:
@@ -43,8 +42,8 @@ class DirectStream:
             self._decode(data)
         except CallFailed as error:
             failure = error.failure
-            if failure.code in _NO_REPLY and self._may_be_error and not (self.reply.size or self.reply.usage):
-                failure = provider_errors.from_document(self._error_body, self.reply.secrets) or failure
+            if self._may_be_error:
+                failure = provider_errors.cause_of(failure, self._error_body, self.reply)
             if advice := self._advice.get(failure.code):
                 provider_errors.add_advice(failure, advice)
             raise CallFailed(failure) from None

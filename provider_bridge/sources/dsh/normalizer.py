@@ -7,7 +7,7 @@ from provider_bridge.protocol.failures import CallFailed, explained
 from provider_bridge.protocol.reply_writer import OpenBlock, ReplyWriter
 from provider_bridge.sources.dsh.chunks import BLOCK_TYPES, DshChunk, decode
 from provider_bridge.sources.dsh.failures import integer, read_failure
-from provider_bridge.sources.dsh.replay import with_lengths
+from provider_bridge.sources.dsh.replay import kept_state
 from provider_bridge.sources.dsh.think_splitter import ThinkSplitter
 
 
@@ -73,13 +73,9 @@ class Normalizer:
             self._reply.finish = Finish(Reason("aborted" if kind == "aborted" else "error", read_failure(stated)))
 
     def _replay(self, state: Any) -> dict[str, Any] | None:
-        if not isinstance(state, dict) or state.get("response") is None:
-            return None
-        kept = {"response": state["response"]}
-        if isinstance(state.get("blocks"), list):
-            if self._dropped_a_block or self._think.was_split:
-                return None  # its entries are matched to blocks by position
-            kept["blocks"] = with_lengths(state, self._lengths)
+        kept = kept_state(state, self._lengths)
+        if kept and "blocks" in kept and (self._dropped_a_block or self._think.was_split):
+            return None  # its entries are matched to blocks by position
         return kept
 
 

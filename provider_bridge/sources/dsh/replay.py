@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Raw
 
 from provider_bridge.protocol.blocks import Block, Reasoning, Text, ToolCall
-from provider_bridge.protocol.records import encode
+from provider_bridge.protocol.records import ABSENT, encode
 from provider_bridge.protocol.requests import FromModel, RawMessage
 
 
@@ -30,12 +30,15 @@ _STATE = msgspec.json.Decoder(_State)
 _KINDS: dict[str, Any] = {"text": Text, "reasoning": Reasoning, "tool-call": ToolCall}
 
 
-def with_lengths(state: dict[str, Any], lengths: Mapping[int, int]) -> list[Any]:
-    """The state's entries. Another adapter's are its own affair."""
-    entries: list[Any] = state["blocks"]
-    if isinstance(state["response"], dict) and state["response"].get("kind") == "pi-ai":
-        return [entry | {"length": lengths.get(index, 0)} for index, entry in enumerate(entries)]
-    return entries
+def kept_state(state: Any, lengths: Mapping[int, int]) -> dict[str, Any] | None:
+    """Lengths matter only among blocks of one type. Another adapter's entries are its own affair."""
+    if not isinstance(state, dict) or (response := state.get("response")) is None:
+        return None
+    if not isinstance(entries := state.get("blocks"), list):
+        return {"response": response}
+    if isinstance(response, dict) and response.get("kind") == "pi-ai":
+        entries = [entry | {"length": lengths.get(index, 0)} for index, entry in enumerate(entries)]
+    return {"response": response, "blocks": entries}
 
 
 def restore_blocks(message: RawMessage) -> RawMessage:
@@ -46,7 +49,10 @@ def restore_blocks(message: RawMessage) -> RawMessage:
             return message
         kinds = [_KINDS.get(entry.type) for entry in entries]
         if kinds != [type(block) for block in message.content] and None not in kinds:
-            message.content = _cut(message.content, entries) or message.content
+            if content := _cut(message.content, entries):
+                message.content = content
+            else:  # pi-ai would discard it too, and then send the reasoning as part of the answer
+                message.source.replay_state = ABSENT
     return message
 
 

@@ -127,7 +127,7 @@ class DshProvider(Provider):
 
     async def prepare(self, request: RawRequest) -> UpstreamStream:
         payload = await in_turns(call_payload(request, self._plugin_revision))
-        return DshStream(self._dsh, await self._dsh.take(), payload)
+        return DshStream(self._dsh, await self._dsh.take(), request, payload)
 
     def can_serve(self) -> bool:
         return self._dsh.is_responsive and super().can_serve()

@@ -14,6 +14,7 @@ from provider_bridge.sources import Feed
 from provider_bridge.sources.dsh.attachment import Attachment, CallConnection
 from provider_bridge.sources.dsh.normalizer import Normalizer
 from provider_bridge.sources.dsh.replay import restore_blocks
+from provider_bridge.sources.dsh.response_body import ResponseBody
 from provider_bridge.wire.connection import Disconnected
 
 
@@ -21,7 +22,7 @@ def call_payload(request: RawRequest, revision: int) -> Steps[bytes]:
     # Some of DSH's adapters turn a system message into a user's, so the prompt goes in its own field.
     system, conversation = split_system(request)
     fields = dict(zip(request.__struct_encode_fields__, astuple(request), strict=True))
-    fields |= {"revision": revision, "system": system, "messages": None, "instanceId": None}
+    fields |= {"revision": revision, "takesBody": True, "system": system, "messages": None, "instanceId": None}
     slices = (list(map(restore_blocks, messages)) for messages in in_slices(conversation))
     return raw_json.with_messages({k: v for k, v in fields.items() if v not in (None, [])}, slices)
 
@@ -29,7 +30,7 @@ def call_payload(request: RawRequest, revision: int) -> Steps[bytes]:
 class DshStream:
     _feed: Feed
 
-    def __init__(self, dsh: Attachment, call: CallConnection, payload: bytes) -> None:
+    def __init__(self, dsh: Attachment, call: CallConnection, request: RawRequest, payload: bytes) -> None:
         self._dsh = dsh
         self._call = call
         self._connection = call.connection
@@ -37,6 +38,7 @@ class DshStream:
         self.reply = ReplyWriter()
         self._frames = frames.FrameReader()
         self._normalizer = Normalizer(self.reply)
+        self._body = ResponseBody(self.reply, request)
 
     async def start(self, feed: Feed) -> None:
         self._feed = feed
@@ -74,6 +76,12 @@ class DshStream:
         self._frames.feed(data)
         try:
             while not self.reply.finish and (frame := self._frames.next()):
-                self._normalizer.feed(frame[1])
+                kind, payload = frame
+                if kind == frames.BODY:
+                    self._body.feed(bytes(payload))
+                elif self._body.has_begun:
+                    self._body.end(payload)
+                else:
+                    self._normalizer.feed(payload)
         except Refused:
             raise over_limit("A chunk of the reply", limits.CHUNK_BYTES) from None
