@@ -51,9 +51,10 @@ def test_it_registers_while_the_daemon_is_down_and_follows_changes(bridge, endpo
         assert host.generate("Hello")["code"] == "TRANSPORT"
 
         model = {"id": "org/m:7b", "contextWindow": 4096, "reasoningEfforts": {"off": None, "high": "high"}}
-        bridge.configure({"p": route(endpoint.url, models=[model])}).start()
+        untagged = {"id": "other"}  # or the route would look like Ollama's, and change once that is ruled out
+        bridge.configure({"p": route(endpoint.url, models=[model, untagged])}).start()
         eventually(lambda: host.ask("updates") == 1)
-        [listed] = host.ask("models")
+        listed, _ = host.ask("models")
         assert listed["id"] == "native:p:org%2Fm%3A7b"
         details = host.ask("resolve", model=listed["id"])
         assert details["context"] == {"contextWindow": 4096}
