@@ -19,7 +19,7 @@ const TELLING_WORDS = [
   '(?:context_length|rate_limit)_exceeded',
 ].join('|');
 const IS_LABEL_FIELD = new RegExp(`^(?:${LABEL_FIELD})$`);
-const IS_WORDS = new RegExp(`^${WORDS}$`);
+const IS_WORDS = new RegExp(`^${WORDS}(?:: ${WORDS})?$`);
 const JSON_ESCAPE = String.raw`\\[nrt]`;
 const URL_OR_BEARER_TOKEN = String.raw`(?:https?://|Bearer )[^\s"'\\]+`;
 const SHORT_FRAGMENT = /#[a-z-]{1,11}(?=[).,]*$)/; // DashScope tells two errors apart by nothing but its link's
@@ -71,10 +71,10 @@ export function maskedValue(value, model, field = '') {
 /** @param {string} text @param {string} model */
 const maskedLabel = (text, model) => (IS_WORDS.test(text) ? text : maskKeys(text, model));
 
-/** Undefined unless it is JSON. @param {string} text */
-export function parsed(text) {
+/** Undefined unless it is JSON. @param {string} text @param {any} [reviver] */
+export function parsed(text, reviver) {
   try {
-    return JSON.parse(text);
+    return JSON.parse(text, reviver);
   } catch {
     return undefined;
   }

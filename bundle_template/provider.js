@@ -9,7 +9,7 @@ import { ProviderList } from './provider-list.js';
 import { DEEPSEEK } from './provider-settings.js';
 import { refuse, relay, STREAM_FAILED } from './relay.js';
 import { relayBody } from './relay-body.js';
-import { ProviderResponse, wrapFetch } from './response.js';
+import { ProviderResponse, unwrapFetch } from './response.js';
 import { connect, RETRY_MS, socketPathOf, UnsafeSocket } from './socket.js';
 
 export const name = 'provider-bridge';
@@ -25,7 +25,7 @@ const { version } = createRequire(import.meta.url)('./package.json');
 /** @param {import('@deepseek-ai/cordis').Context} ctx @param {import('./socket.js').Config} [config] */
 export function apply(ctx, config) {
   const link = new Link(ctx, socketPathOf(config));
-  ctx.effect(wrapFetch);
+  ctx.effect(() => unwrapFetch);
   ctx.effect(() => {
     link.start();
     return () => link.dispose();

@@ -16,17 +16,29 @@ const TAKEN = new Error('provider-bridge reads this response.');
 /** @type {AsyncLocalStorage<ProviderResponse | undefined>} */
 const current = new AsyncLocalStorage();
 
-/** Returns the function that undoes it. */
-export function wrapFetch() {
+/** @type {{wrapper: typeof fetch, original: typeof fetch} | undefined} */
+let wrapped;
+
+/**
+ * Ours has to be the outermost wrapper, which the adapter calls itself. Another plugin's may queue requests, and then
+ * send one in the async context of some other call.
+ */
+function wrapFetch() {
   const original = globalThis.fetch;
+  if (original === wrapped?.wrapper) return;
   /** @type {typeof fetch} */
   const send = (input, init) => current.run(undefined, original, input, init);
   /** @type {typeof fetch} */
-  const wrapper = (input, init) => current.getStore()?.fetch(send, input, init) ?? original(input, init);
-  globalThis.fetch = wrapper;
-  return () => {
-    if (globalThis.fetch === wrapper) globalThis.fetch = original; // otherwise another plugin's wrapper calls ours
+  const wrapper = (input, init) => {
+    const response = globalThis.fetch === wrapper && current.getStore();
+    return response ? response.fetch(send, input, init) : original(input, init);
   };
+  wrapped = { wrapper, original };
+  globalThis.fetch = wrapper;
+}
+
+export function unwrapFetch() {
+  if (globalThis.fetch === wrapped?.wrapper) globalThis.fetch = wrapped.original;
 }
 
 /**
@@ -54,8 +66,10 @@ export class ProviderResponse {
   }
 
   /** @param {() => Promise<void>} call whose last request is the one to the provider */
-  watch(call) {
-    return current.run(this, call);
+  async watch(call) {
+    wrapFetch();
+    await current.run(this, call);
+    this.options.readBody = undefined; // the link's connection goes on to other calls
   }
 
   /** @param {typeof fetch} send @param {Parameters<typeof fetch>[0]} input @param {RequestInit} [init] */
@@ -65,21 +79,25 @@ export class ProviderResponse {
     this.#refusal = undefined;
     this.#tail = Buffer.alloc(0);
     const response = await send(input, mayTake ? { ...init, signal: this.#untilTaken(init?.signal) } : init);
-    const { body, ok } = response;
+    const { body, ok, status, headers } = response;
     if (body && ok && mayTake) {
       const copy = needsCopy ? new ReplayCopy() : undefined;
       this.#reading = readBody(body, copy).finally(() => copy?.close());
       if (!copy) throw TAKEN;
-      return new Response(copy.body, response);
+      return new Response(copy.body, { status, headers });
     }
-    if (response.status >= 400) this.#refusal = response;
+    if (status >= 400) this.#refusal = response;
     if (!body || !(this.#refusal || missesErrorEvents)) return response;
-    return new Response(body.pipeThrough(this.#keepingTail()), response);
+    return new Response(body.pipeThrough(this.#keepingTail()), { status, headers });
   }
 
   /** The finish's reason, given the adapter's. @param {any} stated */
   async reason(stated) {
-    if (this.#reading) return this.#reading;
+    if (this.#reading) {
+      const own = await this.#reading;
+      // pi-ai compares the usage with the context window, because some servers cut a prompt without a word.
+      return stated.failure?.code === 'CONTEXT_WINDOW_EXCEEDED' ? stated : own;
+    }
     const text = `${this.#tail}`;
     if (this.#refusal && stated.kind === 'error') {
       return { kind: 'error', failure: withResponse(stated.failure, this.#refusal, text) };

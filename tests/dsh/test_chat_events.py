@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from provider_bridge.apis.openai_chat.types import Choice, Event
+from provider_bridge.apis.openai_chat.types import Choice, Delta, Event
 from tests.support.bridge import ROOT
 from tests.support.decoding import translate_chat
 from tests.support.dsh import KEY, NODE
@@ -59,10 +59,13 @@ def test_a_damaged_stream_fails_or_reads_as_on_a_direct_route(sent, case, noise,
 
 
 def test_every_field_that_the_decoder_reads_is_kept(sent):
-    choice = dict.fromkeys(Choice.__struct_fields__, 1)
+    def filled(struct, *but):
+        return {name: 1 for name in struct.__struct_fields__ if name not in but}
+
+    choice = filled(Choice, "error") | dict.fromkeys(("delta", "message"), filled(Delta))
     # The decoder takes a `message` and its `code` for an error only where there are no choices.
-    with_choices = {name: 1 for name in Event.__struct_fields__ if name not in ("message", "code")}
-    for fields in (with_choices | {"choices": [choice]}, dict.fromkeys(Event.__struct_fields__, 1)):
+    good = filled(Event, "error", "message", "code") | {"choices": [choice]}
+    for fields in (good, good | {"error": 1}, good | {"choices": [filled(Choice)]}, filled(Event)):
         assert json.loads(b"".join(sent(data(fields))).removeprefix(b"data:")) == fields
 
 
@@ -75,6 +78,8 @@ SAID = {"choices": [{"delta": {"content": "Hi"}}]}
         data({"error": {"message": f"Bad key {KEY}", "keys": {KEY: [KEY]}}}),
         data(SAID | {"error": KEY, "id": KEY, "usage": {"key": KEY}, "x_groq": {"id": KEY}}),
         data({"choices": [{"finish_reason": KEY, "native_finish_reason": KEY, "error": {"code": KEY}, "debug": KEY}]}),
+        data({"choices": [{"message": {"content": KEY}}], "error": {"code": 401}}),
+        data({"choices": [{"delta": {"error": KEY}, "message": KEY}]}),
         data({"choices": None, "base_resp": {"status_msg": KEY}}),
         data([SAID | {"headers": KEY}, KEY]),
         data(SAID | {"note": KEY})[:-3] + b"\n\n",
@@ -104,3 +109,23 @@ def test_an_event_may_span_lines_and_a_document_may_have_blank_ones(sent):
     lines = json.dumps(whole, indent=1).splitlines()
     for body in ("".join(f"data: {line}\r" for line in lines) + "\r", "\ufeff\n\n" + "\n\n".join(lines)):
         assert translate_chat(*sent(body.encode()))["text"] == "Extraordinarily so."
+
+
+LONG = json.dumps({"choices": [{"delta": {"content": "internationalization https://example.com"}}], "error": {}})
+BIG_ID = {"tool_calls": [{"id": "c", "function": {"name": "f", "arguments": {"id": 1234567890123456789, "n": [0.5]}}}]}
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        event({"content": "A"}) + f"{LONG}\n\n".encode() + event({}, "length"),
+        event({"content": "A"}) + f" {LONG}\n\n".encode() + STOP,
+        (f"data: {LONG}\n".encode() + STOP).replace(b"\n\n", b"\n"),
+        event(BIG_ID) + STOP,
+        event({"content": "A"}, "content_filter: PROHIBITED_CONTENT"),
+    ],
+)
+def test_odd_streams_read_as_on_a_direct_route(sent, body):
+    ours, direct = translate_chat(*sent(body)), translate_chat(body)
+    assert (outcome(ours), ours["code"]) == (outcome(direct), direct["code"])
+    assert direct["code"] in (None, "CONTENT_FILTER")

@@ -6,12 +6,13 @@ import json
 
 import pytest
 
-from tests.support.bridge import Bridge, eventually
+from tests.support.bridge import ROOT, Bridge, eventually
 from tests.support.conversations import LibreWebUi
 from tests.support.dsh import DEEPSEEK, FLASH, KEY, STREAM_WRAPPER, Dsh, gateway
 from tests.support.endpoint import CASES, WORD, Endpoint, call_delta, event, follow_script
 from tests.support.host import check_case
 
+FETCH_WRAPPER = ROOT / "tests/node/fetch-wrapper.mjs"
 IDLE_MS = 1500
 DONE = b"data: [DONE]\n\n"
 # Writes all that the plugin sends for a call to a file in the scratch home.
@@ -29,10 +30,11 @@ both_adapters = pytest.mark.parametrize("target", [(DEEPSEEK, FLASH), ("a", "m")
 def running():
     with Endpoint() as endpoint, Bridge() as bridge, Dsh(bridge, endpoint.url) as dsh:
         timeout = {"streamIdleTimeoutMs": IDLE_MS}
-        models = [{"id": "m", "reasoningEfforts": {"low": "low"}}]
+        models = [{"id": "m", "reasoningEfforts": {"low": "low"}, "contextWindow": 100_000}]
         dsh.set_settings({"a": gateway(endpoint.url, models=models, **timeout)}, **{"llm-deepseek": timeout})
         bridge.start(prelude=RECORD_THE_LINK)
-        dsh.add_bundle().start(*dsh.patch({"insert": [{"id": "wrapper", "name": STREAM_WRAPPER.as_uri()}]}))
+        plugins = [{"id": file.stem, "name": file.as_uri()} for file in (STREAM_WRAPPER, FETCH_WRAPPER)]
+        dsh.add_bundle().start(*dsh.patch({"insert": plugins}))
         eventually(lambda: len(bridge.model_ids()) == 3, 30)
         yield bridge, endpoint
         assert "provider-bridge" not in dsh.log
@@ -145,6 +147,31 @@ def test_a_plugin_that_wraps_the_stream_decides_the_reply(call):
     assert call("tokens=2")["text"] == WORD * 2
     assert call("wrap case=in-band-error-after-200")["finish"] == "error"
     assert call("wrap case=bad-key-as-400")["code"] == "AUTH"
+
+
+@both_adapters
+def test_a_plugin_that_wraps_fetch_mixes_up_no_calls_and_sees_no_failure(running, call):
+    call("install-a-queue tokens=1")
+    requests = running[1].requests
+    count = len(requests)
+    assert call("queued tokens=1 word=mine")["text"] == " mine"
+    assert [exchange.script["word"] for exchange in requests[count:]] == ["theirs", "mine"]
+    name = "parallel-tool-calls-all-index-zero"
+    check_case(call(f"case={name}"), CASES[name]["expect"])
+
+
+@both_adapters
+@pytest.mark.parametrize(("status", "code"), [("401 Non autorisé", "AUTH"), ("200 成功", None)])
+def test_any_status_line(call, status, code):
+    reply = call(respond=sending(event({"content": "Hi"}, "stop"), status=status))
+    assert reply["code"] == code
+
+
+def test_pi_ai_still_finds_an_overflow_that_shows_only_in_the_usage(running):
+    bridge, endpoint = running
+    usage = {"prompt_tokens": 100_001, "completion_tokens": 1}
+    endpoint.respond = sending(event({"content": "Hi"}), event({}, "stop", usage), DONE)
+    assert bridge.host.generate("Hello", "a")["code"] == "CONTEXT_WINDOW_EXCEEDED"
 
 
 @pytest.mark.parametrize(

@@ -9,34 +9,38 @@ from provider_bridge.sources.dsh.chunks import decode
 from provider_bridge.sources.dsh.failures import read_failure
 from provider_bridge.sources.dsh.replay import kept_state
 
+# These lose nothing once the provider has given its finish reason.
+_BROKEN_CONNECTION = ("TRANSPORT", "TIMEOUT")
+
 
 class ResponseBody:
+    """The reply ends with the plugin's finish, not the decoder's: only then is the link's connection free again."""
+
     def __init__(self, reply: ReplyWriter, request: RawRequest) -> None:
         self.has_begun = False
         self._reply = reply
         self._decoder = outbound("openai-completions").decoder(request, reply)
         self._document = b""  # if the body is one, which comes in a single frame
-        self._finish: Finish | None = None
+        self._decoded_finish: Finish | None = None
 
     def feed(self, data: bytes) -> None:
         if not self.has_begun and data.startswith(b"{"):
             self._document = data
         self.has_begun = True
-        if not self._finish:
+        if not self._decoded_finish:
             self._decoder.feed(data)
-            self._finish, self._reply.finish = self._reply.finish, None  # it waits for the adapter's replay state
+            self._decoded_finish, self._reply.finish = self._reply.finish, None
 
     def end(self, line: bytearray) -> None:
         """The plugin's finish says whether the body came whole, and has the adapter's replay state."""
         [stated] = decode(line)
         failure = (stated.reason or {}).get("failure")
-        if failure and not (self._finish or self._decoder.has_finish_reason):
+        if failure and not (failure.get("code") in _BROKEN_CONNECTION and self._decoder.has_finish_reason):
             raise CallFailed(read_failure(failure))
-        if finish := self._finish or self._last_finish():
-            state = kept_state(stated.replay_state, {})
-            self._reply.end("max-tokens" if finish.reason.kind == "max-tokens" else "stop", state)
+        if finish := self._decoded_finish or self._finish_at_end():
+            self._reply.end(finish.reason.kind, kept_state(stated.replay_state, {}))
 
-    def _last_finish(self) -> Finish | None:
+    def _finish_at_end(self) -> Finish | None:
         try:
             self._decoder.end()
         except CallFailed as error:
