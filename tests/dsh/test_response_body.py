@@ -161,10 +161,10 @@ def test_a_plugin_that_wraps_fetch_mixes_up_no_calls_and_sees_no_failure(running
 
 
 @both_adapters
-@pytest.mark.parametrize(("status", "code"), [("401 Non autorisé", "AUTH"), ("200 成功", None)])
-def test_any_status_line(call, status, code):
+@pytest.mark.parametrize(("status", "code"), [("401 未授权", "AUTH"), ("200 成功", None)])
+def test_any_status_line(call, target, status, code):
     reply = call(respond=sending(event({"content": "Hi"}, "stop"), status=status))
-    assert reply["code"] == code
+    assert (reply["code"], bool(reply["replayState"])) == (code, not code and target[0] != DEEPSEEK)
 
 
 def test_pi_ai_still_finds_an_overflow_that_shows_only_in_the_usage(running):
