@@ -4,6 +4,30 @@
 import { StringDecoder } from 'node:string_decoder';
 import { MASK, maskedValue, maskKeys, parsed } from './failure.js';
 
+/** @typedef {Map<string, 'output' | 'masked' | Fields>} Fields */
+/** @type {(rules: Record<string, 'output' | 'masked' | Fields>) => Fields} */
+const fieldsOf = rules => new Map(Object.entries(rules));
+
+// What is kept of an event that has output: the fields in provider_bridge/apis/openai_chat/types.py.
+const DELTA = fieldsOf({
+  content: 'output',
+  refusal: 'output',
+  tool_calls: 'output',
+  function_call: 'output',
+  reasoning: 'output',
+  reasoning_content: 'output',
+  reasoning_text: 'output',
+  reasoning_details: 'output',
+});
+const CHOICE = fieldsOf({
+  delta: DELTA,
+  message: DELTA,
+  finish_reason: 'masked',
+  native_finish_reason: 'masked',
+  usage: 'masked',
+});
+const EVENT = fieldsOf({ choices: CHOICE, usage: 'masked', x_groq: 'masked' });
+
 const STARTS_AS_JSON = /^\s*[{[]/;
 const LONG_NUMBER = /[:,[]\s*-?\d{16}/;
 
@@ -91,43 +115,26 @@ export class ChatEvents {
   }
 }
 
-/**
- * Beside output, it keeps only the fields in provider_bridge/apis/openai_chat/types.py.
- * @param {any} event @param {string} model @returns {any}
- */
+/** @param {any} event @param {string} model @returns {any} */
 function withoutKeys(event, model) {
   if (Array.isArray(event)) return event.map(inner => withoutKeys(inner, model));
-  if (!Array.isArray(event?.choices) || hasError(event) || event.choices.some(hasError)) {
-    return maskedValue(event, model);
-  }
-  return {
-    choices: event.choices.map((/** @type {any} */ choice) => ({
-      delta: output(choice?.delta, model),
-      message: output(choice?.message, model),
-      finish_reason: maskedValue(choice?.finish_reason ?? undefined, model, 'reason'),
-      native_finish_reason: maskedValue(choice?.native_finish_reason ?? undefined, model, 'reason'),
-      usage: maskedValue(choice?.usage, model),
-    })),
-    usage: maskedValue(event.usage ?? undefined, model),
-    x_groq: maskedValue(event.x_groq, model),
-  };
+  const hasOutput = Array.isArray(event?.choices) && !hasError(event) && !event.choices.some(hasError);
+  return hasOutput ? kept(event, EVENT, model) : maskedValue(event, model);
 }
 
-/** @param {any} delta @param {string} model */
-function output(delta, model) {
-  if (delta?.constructor !== Object) return maskedValue(delta, model);
-  const { content, refusal, tool_calls, function_call } = delta;
-  const { reasoning, reasoning_content, reasoning_text, reasoning_details } = delta;
-  return {
-    content,
-    refusal,
-    tool_calls,
-    function_call,
-    reasoning,
-    reasoning_content,
-    reasoning_text,
-    reasoning_details,
-  };
+/** @param {any} part @param {Fields} fields @param {string} model @returns {any} */
+function kept(part, fields, model) {
+  if (Array.isArray(part)) return part.map(inner => kept(inner, fields, model));
+  if (typeof part !== 'object' || !part) return maskedValue(part, model);
+  /** @type {Record<string, unknown>} */
+  const result = {};
+  for (const name in part) {
+    const rule = fields.get(name);
+    if (!rule || part[name] === null) continue;
+    if (rule === 'output') result[name] = part[name];
+    else result[name] = rule === 'masked' ? maskedValue(part[name], model, name) : kept(part[name], rule, model);
+  }
+  return result;
 }
 
 /** As the daemon judges it, to which an empty object is none. @param {any} part */
