@@ -30,6 +30,7 @@ async def long_history(server: Server) -> float:
 
 async def burst(server: Server) -> float:
     data = load.generate_request("tokens=5000")
+    await load.cpu_seconds(server, data, calls=3, together=8)  # a warm-up: Node is still compiling through two of these
     return statistics.median([await load.cpu_seconds(server, data, together=8) for _ in range(3)]) / 5000 * 1e6
 
 
