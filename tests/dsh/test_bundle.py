@@ -88,7 +88,7 @@ def test_refusals_leave_nothing_behind(bridge):
     assert [path.name for path in bridge.home.rglob("*")] == ["taken"]
 
 
-@pytest.mark.parametrize("module", ["frames", "failure"])
+@pytest.mark.parametrize("module", ["frames", "failure", "response"])
 def test_javascript_units(module):
     done = subprocess.run([NODE, ROOT / f"tests/node/{module}.test.mjs"], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout

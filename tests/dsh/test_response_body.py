@@ -224,3 +224,11 @@ def test_signatures_go_back_with_their_calls_after_a_reply_that_outlasts_the_idl
     said = endpoint.requests[-1].json["messages"][1]
     assert (said["reasoning"], said["reasoning_details"]) == ("Hm. " * 20, details)
     assert [json.loads(each["function"]["arguments"]) for each in said["tool_calls"]] == [{"bin": 111}] * 2
+
+
+def test_the_ledger_gets_the_cost_that_the_provider_reports(running):
+    bridge, endpoint = running
+    usage = {"prompt_tokens": 9, "completion_tokens": 3, "cost": 0.012345678901}
+    endpoint.respond = sending(event({"content": "Hi"}, "stop", usage), DONE)
+    bridge.host.generate("Hello", "a")
+    eventually(lambda: "0.01234" in bridge.run("usage", "--json").stdout)
