@@ -3,12 +3,19 @@
 from typing import Any
 
 from provider_bridge.protocol.chunks import Usage
+from provider_bridge.protocol.reply_buffer import ReplyBuffer
 
 
 def merge_usage(so_far: dict[str, Any], reported: dict[str, Any]) -> dict[str, Any]:
     """Some servers count in several events, and write zero for what they do not repeat."""
     so_far |= {key: count for key, count in reported.items() if count or key not in so_far}
     return so_far
+
+
+def report_counts(reply: ReplyBuffer, reported: Any) -> None:
+    """A `usage` object in either of OpenAI's APIs."""
+    reply.report_usage(read_usage(reported))
+    reply.cost = read_cost(reported)
 
 
 def read_usage(reported: Any) -> Usage | None:

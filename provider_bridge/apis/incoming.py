@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from provider_bridge.protocol.failures import Refused, malformed
-from provider_bridge.protocol.parsing import Fields, parse_fields, parse_part, refusal_of
+from provider_bridge.protocol.parsing import Fields, parse_fields, parse_part
 from provider_bridge.protocol.records import ABSENT, Name
 from provider_bridge.protocol.requests import Fraction, Penalty, Temperature
 from provider_bridge.protocol.steps import Steps
@@ -69,10 +69,7 @@ class IncomingRequest:
 
     def field(self, name: str, decoder: msgspec.json.Decoder[T]) -> T:
         """A missing field reads as null."""
-        try:
-            return decoder.decode(self.fields.get(name, NULL))
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise refusal_of(error, f"$.{name}") from None
+        return parse_part(decoder, self.fields.get(name, NULL), f"$.{name}")
 
     def decode(self, decoder: msgspec.json.Decoder[Body]) -> Body:
         """The whole body. Fields that its struct lacks count as dropped."""

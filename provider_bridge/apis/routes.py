@@ -42,7 +42,7 @@ class RouteModel(msgspec.Struct, frozen=True, kw_only=True):
         return self.input is None or "image" in self.input
 
     def effort_for(self, request: RawRequest, can_turn_off: bool = False) -> str | None:
-        """None leaves it to the provider. `can_turn_off` is for an endpoint that takes "off" for any self."""
+        """None leaves it to the provider. `can_turn_off` is for an endpoint that takes "off" for any model."""
         level = request.reasoning_effort or self.default_effort
         if level and level not in self.reasoning_efforts:
             known = ", ".join(self.reasoning_efforts) or "none"

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import msgspec
 
 from provider_bridge.protocol import limits
-from provider_bridge.protocol.failures import CallFailed, explained, over_limit
+from provider_bridge.protocol.failures import CallFailed, event_too_large, explained
 
 _BOM = b"\xef\xbb\xbf"
 _CR = ord("\r")  # searching bytes for an int is several times quicker than for bytes
@@ -46,7 +46,7 @@ class EventReader:
         blank = -1 if self.is_document else unfinished.rfind(b"\n\n", searched)
         size = len(unfinished) if blank < 0 else unfinished.find(b"\n\n", searched)
         if size > limits.CHUNK_BYTES:
-            raise over_limit("An event from the provider", limits.CHUNK_BYTES)
+            raise event_too_large()
         if blank < 0:
             return b""
         events, self._unfinished = bytes(memoryview(unfinished)[: blank + 2]), unfinished[blank + 2 :]

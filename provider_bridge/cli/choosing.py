@@ -40,7 +40,7 @@ def choose_model(client: BlockingClient, named: str | None, config: str | None, 
     if wanted.route:
         owners = {PROVIDER_PREFIX + wanted.route} & {service.name for service in health.services}
     else:
-        owners = {s.name for s in health.services if f"{PROVIDER_PREFIX}{wanted.name}".startswith(f"{s.name}/")}
+        owners = {s.name for s in health.services if s.could_own(wanted.name)}
     if len(matches) == 1:
         own = PROVIDER_PREFIX + matches[0].provider_id
         rivals = [s for s in unknown if (s.name != own if wanted.model else s.name == own or not wanted.route)]

@@ -1,6 +1,5 @@
 """`usage`: what each model or app cost, how fast it was and how often it failed."""
 
-import gc
 import math
 from typing import TYPE_CHECKING
 
@@ -104,8 +103,6 @@ def usage(
         raise click.UsageError("--last lists single calls, so it does not go with --by or --html.")
     if since >= until:
         raise click.UsageError("--since is later than --until, which leaves no day to show.")
-    gc.disable()  # a report makes many objects and no garbage
-    click.get_current_context().call_on_close(gc.enable)
     settings = _settings(config, socket, reprice)
     selector = Selector(app, provider and plain_provider(provider), model)
     width = shutil.get_terminal_size().columns

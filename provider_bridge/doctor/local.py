@@ -34,8 +34,8 @@ def check_settings(target: Target, settings: Settings) -> Iterator[Finding]:
 
 def check_private_files() -> Iterator[Finding]:
     keys = read_key_file(str(paths.keys_file()))
-    if problem := keys.refusal or keys.line_error:
-        yield fault("keys", problem, keys.fix or edit(paths.keys_file()))
+    if keys.problem:
+        yield fault("keys", keys.problem, keys.fix or edit(paths.keys_file()))
     for message in keys.warnings:
         yield warning("keys", message, edit(paths.keys_file()))
 

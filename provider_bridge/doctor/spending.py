@@ -14,6 +14,7 @@ from provider_bridge.service.target import Target
 from provider_bridge.settings import paths
 from provider_bridge.settings.schema import Budget, Selector, Settings
 from provider_bridge.usage import advice, database, periods, quotes, reader, spending, wording
+from provider_bridge.usage.pricing import can_count
 
 RECENT = "31d"
 MODELS_NAMED = 3
@@ -62,7 +63,8 @@ def _unpriced(budget: Budget, served: list[Model], settings: Settings, health: H
         model for model in served if spending.covers(budget, budget.app, usage_id(model.provider_id), model.model)
     ]
     priced = zip(covered, quotes.quotes_under(settings, covered, health), strict=True)
-    return [model.id for model, quote in priced if not (quote and quote.counts_in(settings.tariff_currency))]
+    currency = settings.tariff_currency
+    return [model.id for model, quote in priced if not (quote and can_count(quote.tariff, quote.currency, currency))]
 
 
 def _served(target: Target, health: Health | None) -> list[Model] | None:

@@ -3,7 +3,7 @@
 import re
 
 from provider_bridge.errors import BridgeError
-from provider_bridge.protocol.limits import MIB
+from provider_bridge.protocol import limits
 from provider_bridge.protocol.records import Record
 
 PROVIDER_CHANGED = "NATIVE_PROVIDER_CHANGED"
@@ -29,7 +29,7 @@ def malformed(message: str, field: str | None = None) -> Refused:
 
 
 def too_large(what: str, limit: int) -> Refused:
-    return Refused(413, "REQUEST_TOO_LARGE", f"{what} is over the limit of {limit // MIB} MiB.")
+    return Refused(413, "REQUEST_TOO_LARGE", f"{what} is over the limit of {limit // limits.MIB} MiB.")
 
 
 def busy(message: str) -> Refused:
@@ -64,7 +64,11 @@ def failed(code: str, message: str) -> CallFailed:
 
 
 def over_limit(what: str, limit: int) -> CallFailed:
-    return failed(STREAM_FAILED, f"{what} is over the limit of {limit // MIB} MiB.")
+    return failed(STREAM_FAILED, f"{what} is over the limit of {limit // limits.MIB} MiB.")
+
+
+def event_too_large() -> CallFailed:
+    return over_limit("An event from the provider", limits.CHUNK_BYTES)
 
 
 # A provider's own words may quote a key or the conversation, so callers get these instead.

@@ -37,6 +37,10 @@ class Service(Record):
     builtin_id: str | None = None  # of one of DSH's own providers, which list prices go by
     version: str | None = None  # of the bundle, for a `dsh` that is ready
 
+    def could_own(self, model_id: str) -> bool:
+        """Whether `provider/model` starts with this provider's id. Either part may hold a slash."""
+        return f"{PROVIDER_PREFIX}{model_id}".startswith(f"{self.name}/")
+
 
 class Health(Record):
     success: bool

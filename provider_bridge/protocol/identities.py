@@ -3,6 +3,7 @@
 from functools import lru_cache
 from urllib.parse import quote
 
+USAGE_PREFIX = "dsh-native:"
 _APP_CHARACTERS = 64
 
 
@@ -13,7 +14,7 @@ def _encoded(name: str) -> str:
 @lru_cache(256)
 def usage_id(provider: str) -> str:
     """The provider in the ledger and in tariffs."""
-    return f"dsh-native:{_encoded(provider)}"
+    return USAGE_PREFIX + _encoded(provider)
 
 
 def app_name(name: str) -> str | None:

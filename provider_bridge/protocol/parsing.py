@@ -44,7 +44,7 @@ def parse(decoder: msgspec.json.Decoder[T], body: bytearray) -> Steps[T]:
             yield from _check_lengths(body)
         return (yield from raw_json.decode(decoder, body))
     except (UnicodeDecodeError, msgspec.DecodeError, RecursionError) as error:
-        raise refusal_of(error, "$") from None
+        raise _refusal_of(error, "$") from None
 
 
 def parse_fields(body: bytearray) -> Steps[Fields]:
@@ -63,10 +63,10 @@ def parse_part(decoder: msgspec.json.Decoder[T], json: msgspec.Raw | bytearray, 
     try:
         return decoder.decode(json)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise refusal_of(error, where) from None
+        raise _refusal_of(error, where) from None
 
 
-def refusal_of(error: Exception, where: str) -> Refused:
+def _refusal_of(error: Exception, where: str) -> Refused:
     if isinstance(error, msgspec.ValidationError):
         problem, _, path = _without_values(str(error)).partition(" - at `$")
         return invalid_at(where + path.removesuffix("`"), problem)

@@ -11,7 +11,6 @@ from provider_bridge.broker.admission import Lease
 from provider_bridge.broker.broker import Broker
 from provider_bridge.protocol.capabilities import Unsupported, drop_hints
 from provider_bridge.protocol.failures import Refused
-from provider_bridge.protocol.health import PROVIDER_PREFIX
 from provider_bridge.protocol.records import encode
 from provider_bridge.protocol.request_rules import validate
 from provider_bridge.protocol.steps import Steps
@@ -83,8 +82,7 @@ async def _unknown_model(broker: Broker, name: str) -> Refused:
     if near := await in_turns(_near_names(name, list(broker.catalog().by_id))):
         parts.append(f"Did you mean {' or '.join(f'`{other}`' for other in near)}?")
     for service in broker.health().services:
-        owns_it = f"{PROVIDER_PREFIX}{name}".startswith(f"{service.name}/")
-        if service.detail and (service.state == "failed" if service.name == "dsh" else owns_it):
+        if service.detail and (service.state == "failed" if service.name == "dsh" else service.could_own(name)):
             parts.append(f"{service.name}: {service.detail}")
     return Refused(404, "UNKNOWN_MODEL", " ".join([*parts, "`provider-bridge models` lists them."]), field="model")
 

@@ -20,8 +20,8 @@ class Draft:
     def __init__(self, config: str | None, socket: str | None) -> None:
         self.config_file, self.keys_file = config_path(config), paths.keys_file()
         found = read_key_file(str(self.keys_file))
-        if problem := found.refusal or found.line_error:
-            raise SettingsError(problem, fix=found.fix)
+        if found.problem:
+            raise SettingsError(found.problem, fix=found.fix)
         self.saved_keys = found.values
         self._socket = socket
         self._on_disk = {path: yaml_file.read_if_present(path) for path in (self.keys_file, self.config_file)}

@@ -20,6 +20,10 @@ class KeyFile:
     broken_names: set[str] = field(default_factory=set, repr=False)  # what the unreadable lines start with
     warnings: list[str] = field(default_factory=list)
 
+    @property
+    def problem(self) -> str | None:
+        return self.refusal or self.line_error
+
 
 def read_key_file(path: str) -> KeyFile:
     try:

@@ -25,7 +25,7 @@ class Keys:
         self._file = read_key_file(self.path)
         self._file.values |= unsaved
         self._kept: dict[str, str | None] = {}  # by route
-        self.problem = self._file.refusal or self._file.line_error
+        self.problem = self._file.problem
         self.warnings = self._file.warnings
 
     def get(self, name: str) -> str | None:

@@ -7,12 +7,10 @@ from urllib.parse import unquote
 
 from provider_bridge.apis.routes import Route
 from provider_bridge.protocol.catalog import DEFAULT_TAG
-from provider_bridge.protocol.identities import usage_id
+from provider_bridge.protocol.identities import USAGE_PREFIX, usage_id
 from provider_bridge.settings.masking import masked, masked_model
 from provider_bridge.settings.schema import PRICE_KEYS, Tariff, Tariffs
 from provider_bridge.settings.values import Value, near_miss, nearest
-
-_USAGE_PREFIX = usage_id("")
 
 
 def read_tariffs(section: Value) -> tuple[Tariffs, list[Value]]:
@@ -79,4 +77,4 @@ def tariff_warnings(section: Value, routes: Mapping[str, Route], skipped: Collec
 
 def plain_provider(name: str) -> str:
     """The provider's own id, given that or its id in the ledger."""
-    return unquote(name.removeprefix(_USAGE_PREFIX)) if name.startswith(_USAGE_PREFIX) else name
+    return unquote(name.removeprefix(USAGE_PREFIX)) if name.startswith(USAGE_PREFIX) else name

@@ -18,6 +18,12 @@ def has_cost_per_call(series: Series) -> bool:
     return series.source in ("provider", "list") and series.tariff.input is None
 
 
+def can_count(tariff: Tariff, currency: str | None, budget_currency: str | None) -> bool:
+    """Whether a cost budget can count calls at this price. Free is free in any currency."""
+    prices = (tariff.input, tariff.output)
+    return None not in prices and (currency == budget_currency or not any(prices))
+
+
 def with_hour_cache_writes(series: Series, tokens: Sequence[int | None], hourly: int) -> tuple[Series, int | None]:
     """A list-priced call's series, and its cost in billionths. Anthropic charges twice the input price for these."""
     tariff = series.tariff

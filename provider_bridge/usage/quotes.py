@@ -23,11 +23,6 @@ class Quote(NamedTuple):
     source: str
     varies: bool  # with the time of day or the length of the input
 
-    def counts_in(self, currency: str | None) -> bool:
-        """Whether a cost budget in that currency can count a call at this price."""
-        prices = (self.tariff.input, self.tariff.output)
-        return None not in prices and (self.currency == currency or not any(prices))
-
     def as_text(self) -> str:
         """The input and output prices."""
         prices = (self.tariff.input, self.tariff.output)

@@ -11,16 +11,15 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from provider_bridge.protocol.catalog import DEFAULT_TAG
-from provider_bridge.protocol.identities import usage_id
+from provider_bridge.protocol.identities import USAGE_PREFIX, usage_id
 from provider_bridge.settings.schema import Budget, Selector, Settings
 from provider_bridge.settings.tariffs import as_glob, matches
 from provider_bridge.usage import periods, pricing
 
-_USAGE_PREFIX = usage_id("")
 _SCOPE = "app, provider, model, start_ms, end_ms"
 _TOTALS = f"""SELECT holder, state, currency, count(*) AS calls, total(tokens) AS tokens, total(cost) AS cost
     FROM charges WHERE series IN (
-        SELECT id FROM (SELECT *, substr(provider, {len(_USAGE_PREFIX) + 1}) || '/' || model AS name FROM series)
+        SELECT id FROM (SELECT *, substr(provider, {len(USAGE_PREFIX) + 1}) || '/' || model AS name FROM series)
         WHERE (?1 ISNULL OR app = ?1 COLLATE NOCASE) AND (?2 ISNULL OR provider = ?2)
         AND (model GLOB ?3 OR name GLOB ?3 OR model GLOB ?3 || '{DEFAULT_TAG}' OR name GLOB ?3 || '{DEFAULT_TAG}')
     ) AND started_ms >= ?4 AND started_ms < ?5 GROUP BY 1, 2, 3"""
@@ -48,7 +47,7 @@ class Progress(NamedTuple):
 
 def covers(selector: Selector, app: str | None, provider: str, model: str) -> bool:
     """`provider` is a usage id."""
-    names = (model, f"{provider.removeprefix(_USAGE_PREFIX)}/{model}")
+    names = (model, f"{provider.removeprefix(USAGE_PREFIX)}/{model}")
     return (
         (selector.app is None or selector.app.encode().lower() == (app or "").encode().lower())  # as NOCASE is
         and (selector.provider is None or usage_id(selector.provider) == provider)

@@ -143,15 +143,15 @@ def progress(progress: Progress) -> str:
 def why_uncounted(series: Series, settings: Settings) -> str | None:
     """Why a cost budget cannot count the series' calls, with the fix."""
     tariff = series.tariff
+    if pricing.can_count(tariff, series.currency, settings.tariff_currency):
+        return None
     name = label("model", (series.provider, series.model))
     if tariff.input is None or tariff.output is None:
         return f"{name} has no price. {_how_to_price(plain_provider(series.provider), series.model, settings)}"
-    if series.currency != settings.tariff_currency and (tariff.input or tariff.output):
-        return (
-            f"{name} has only a list price, which is in dollars. Add it under `tariffs` in the config file, "
-            "or set `currency: USD` if your tariffs are in dollars."
-        )
-    return None
+    return (
+        f"{name} has only a list price, which is in dollars. Add it under `tariffs` in the config file, "
+        "or set `currency: USD` if your tariffs are in dollars."
+    )
 
 
 def _how_to_price(provider: str, model: str, settings: Settings) -> str:

@@ -11,7 +11,7 @@ from provider_bridge.apis.lenient import QUICK_ERRORS, lenient_decoder
 from provider_bridge.apis.think_tags import Piece, ThinkTags
 from provider_bridge.protocol import limits
 from provider_bridge.protocol.chunks import Usage
-from provider_bridge.protocol.failures import CallFailed, explained, over_limit
+from provider_bridge.protocol.failures import CallFailed, event_too_large, explained
 from provider_bridge.protocol.reply_writer import OpenBlock, ReplyWriter
 
 _Count = Annotated[int, msgspec.Meta(ge=0, lt=2**50)]
@@ -63,7 +63,7 @@ class OllamaDecoder:
         self._unfinished += rest
         self._read(lines)
         if len(self._unfinished) > limits.CHUNK_BYTES:
-            raise over_limit("An event from the provider", limits.CHUNK_BYTES)
+            raise event_too_large()
 
     def end(self) -> None:
         try:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from provider_bridge.apis import provider_errors
-from provider_bridge.apis.counts import merge_usage, read_cost, read_usage
+from provider_bridge.apis.counts import merge_usage, report_counts
 from provider_bridge.apis.lenient import QUICK_ERRORS
 from provider_bridge.apis.openai_chat.reasoning_details import joined_details
 from provider_bridge.apis.openai_chat.tool_calls import ToolCalls
@@ -68,8 +68,7 @@ class ChatDecoder:
             self._translate(self._decoded(events))
         finally:
             if self._usage_is_new:  # read once a batch, since some servers count in every event
-                self._reply.report_usage(read_usage(self._usage))
-                self._reply.cost = read_cost(self._usage)
+                report_counts(self._reply, self._usage)
                 self._usage_is_new = False
 
     def _decoded(self, events: list[bytes]) -> Iterator[Event]:

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Raw
 
 from provider_bridge.apis import ProviderRequest, replay
-from provider_bridge.apis.counts import merge_usage, read_cost, read_usage
+from provider_bridge.apis.counts import merge_usage, report_counts
 from provider_bridge.apis.history import fitting_call_id
 from provider_bridge.apis.incoming import ANY, COUNT, NULL, OBJECT, OBJECTS, IncomingRequest
 from provider_bridge.apis.openai_chat.decoder import FAILURES
@@ -88,8 +88,7 @@ class ChatRelay(Relay):
         choices = [choice for choice in _listed(event.get("choices")) if isinstance(choice, dict)]
         for part in (event, event.get("x_groq"), *choices):
             if isinstance(part, dict) and isinstance(usage := part.get("usage"), dict):
-                self.report_usage(read_usage(merge_usage(self._counts, usage)))
-                self.cost = read_cost(self._counts)
+                report_counts(self, merge_usage(self._counts, usage))
         for part in (event, *choices):
             if part.get("error"):
                 raise self.failure(part["error"])

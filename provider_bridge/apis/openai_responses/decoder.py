@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from provider_bridge.apis import provider_errors
-from provider_bridge.apis.counts import read_cost, read_usage
+from provider_bridge.apis.counts import report_counts
 from provider_bridge.apis.lenient import QUICK_ERRORS
 from provider_bridge.apis.openai_responses.output import BLOCK_TYPES, Item, Output
 from provider_bridge.apis.openai_responses.types import Event, OutputItem, Response, decode_leniently, decode_quickly
@@ -100,9 +100,8 @@ class ResponsesDecoder:
                 output.conclude(output.find(stated.type, stated.id, index, stated.call_id), stated)
 
     def _finish(self, response: Response, status: str) -> None:
-        usage = read_usage(response.usage)
-        self._reply.report_usage(usage)
-        self._reply.cost = read_cost(response.usage)
+        report_counts(self._reply, response.usage)
+        usage = self._reply.usage
         status = response.status if status == "completed" and response.status else status
         if response.error or status not in ("completed", "incomplete"):
             raise self._failure(response.error)

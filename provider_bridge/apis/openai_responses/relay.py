@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Raw
 
 from provider_bridge.apis import ProviderRequest, replay
-from provider_bridge.apis.counts import read_cost, read_usage
+from provider_bridge.apis.counts import report_counts
 from provider_bridge.apis.errors import ApiError
 from provider_bridge.apis.history import fitting_call_id
 from provider_bridge.apis.incoming import COUNT, NULL, OBJECT, OBJECTS, IncomingRequest
@@ -69,8 +69,7 @@ class ResponsesRelay(Relay):
         if isinstance(response.get("id"), str):
             self._identity["id"] = whole_characters(response["id"])
         if counts := response.get("usage"):
-            self.report_usage(read_usage(counts))
-            self.cost = read_cost(counts)
+            report_counts(self, counts)
         if (error := response.get("error") or event.get("error")) or kind in ("error", "response.failed"):
             raise self.failure(_error_object(error or (event if kind == "error" else {})))
         self.has_finish_reason |= kind in LAST_EVENTS

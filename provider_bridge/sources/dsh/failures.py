@@ -4,8 +4,7 @@ import re
 from typing import Any
 
 from provider_bridge.apis.provider_errors import from_error, wait_in_headers
-from provider_bridge.protocol import limits
-from provider_bridge.protocol.failures import Failure, explained, is_request_id, over_limit
+from provider_bridge.protocol.failures import Failure, event_too_large, explained, is_request_id
 
 _UNCLASSIFIED = ("PI_AI_ERROR", "PROVIDER_ERROR")
 # DSH found these in the whole error, before anything was masked. Its other codes for a response go by the status alone,
@@ -19,7 +18,7 @@ def read_failure(stated: dict[str, Any]) -> Failure:
     code, message, request_id = str(stated.get("code")), stated.get("message"), stated.get("requestId")
     code = code if re.fullmatch(r"[A-Z][A-Z0-9_]{0,63}", code) else "UNKNOWN"
     if code == "EVENT_TOO_LARGE":
-        return over_limit("An event from the provider", limits.CHUNK_BYTES).failure
+        return event_too_large().failure
     status = integer(stated.get("status"), 100, 599)
     if isinstance(message, str) and message and code not in _FROM_DSH_ITSELF:
         failure = _with_message(code, message, status)
